@@ -1,0 +1,40 @@
+//! How a failure reaches the user: a message on standard error, and an exit status.
+
+use std::{fmt, process::ExitCode};
+
+/// An error with an exit status other than 1, which means that the host cannot do what was asked.
+#[derive(Debug)]
+pub struct Failure {
+    pub status: u8,
+    pub message: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// An error for a bad flag, event name or input file.
+#[macro_export]
+macro_rules! bad_input {
+    ($($message:tt)*) => {
+        anyhow::Error::new($crate::error::Failure { status: 2, message: format!($($message)*) })
+    };
+}
+
+/// Like `eprintln!`, but a closed standard error is no reason to panic and lose the report.
+#[macro_export]
+macro_rules! say {
+    ($($message:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($message)*);
+    }};
+}
+
+pub fn exit_code(error: &anyhow::Error) -> ExitCode {
+    let failure = error.downcast_ref::<Failure>();
+    ExitCode::from(failure.map_or(1, |failure| failure.status))
+}

@@ -1,0 +1,104 @@
+//! What a session is asked to measure, once every name is resolved.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// In the order typed, one for each match of a glob. A group's members are adjacent.
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    /// As the user spelled it.
+    pub name: String,
+    /// `""` for a count, `"ns"` for time, or the unit from sysfs.
+    pub unit: String,
+    /// Turns a count into `unit`.
+    pub scale: f64,
+    pub source: Source,
+    /// Events with one number go on the counters together; the first is the leader.
+    pub group: Option<Group>,
+    /// From a `period=` or `freq=` term.
+    pub rate: Option<Rate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Group {
+    pub id: usize,
+    /// Made for a metric or marked `:W`, so it may be split when it does not fit the counters.
+    pub weak: bool,
+    /// Typed as `{a,b}`: members are read at the leader's overflow and take no samples of their own.
+    pub leader_samples: bool,
+}
+
+/// How often a stack is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rate {
+    Frequency(u32),
+    Period(u64),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    /// Opened with `perf_event_open`, once for each PMU that has it. The readings are summed.
+    Counter(Vec<Encoding>),
+    /// A static kernel tracepoint, other than `syscalls:*`.
+    Tracepoint {
+        category: String,
+        name: String,
+    },
+    /// `syscalls:sys_enter_NAME` or `syscalls:sys_exit_NAME`.
+    Syscall {
+        number: u32,
+        exit: bool,
+    },
+    Probe(Probe),
+    OffCpu,
+    RunqueueWait,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Probe {
+    Uprobe {
+        path: PathBuf,
+        symbol: String,
+    },
+    Usdt {
+        path: PathBuf,
+        provider: String,
+        name: String,
+    },
+    Kprobe {
+        symbol: String,
+    },
+}
+
+/// An event on one PMU: the fields of `perf_event_attr` that say what to count.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Encoding {
+    pub pmu: String,
+    /// The PMU's own CPUs (`cpus` or `cpumask` in sysfs), where it is not on all.
+    pub cpus: Option<Vec<u32>>,
+    /// Counts for a package or device, not for a task, so it has totals only.
+    pub uncore: bool,
+    pub kind: u32,
+    pub config: u64,
+    /// Also a breakpoint's address.
+    pub config1: u64,
+    /// Also a breakpoint's length.
+    pub config2: u64,
+    pub config3: u64,
+    pub breakpoint_type: u32,
+    pub exclude_user: bool,
+    pub exclude_kernel: bool,
+    pub exclude_hv: bool,
+    pub exclude_idle: bool,
+    pub exclude_host: bool,
+    pub exclude_guest: bool,
+    pub pinned: bool,
+    pub exclusive: bool,
+    pub precise_ip: u8,
+    /// `:P`: lower `precise_ip` until the event opens.
+    pub precise_max: bool,
+}

@@ -1,0 +1,1 @@
+//! What the host says about itself in /proc, /sys and BTF.

@@ -1,0 +1,15 @@
+//! pmutrace's internals. They are a library for the sake of tests and tools, not a stable API.
+//!
+//! Data flows one way: `event` plans, `session` measures, `unwind` and `symbolize` name the
+//! stacks, `profile` holds the result, and the views read it.
+
+pub mod cli;
+pub mod error;
+pub mod event;
+pub mod host;
+pub mod profile;
+pub mod session;
+pub mod symbolize;
+#[allow(unsafe_code, reason = "the system-call boundary")]
+pub mod sys;
+pub mod unwind;

@@ -1,0 +1,1 @@
+//! Names the places that the unwinder found.

@@ -1,0 +1,1 @@
+//! The only unsafe code: thin wrappers of system calls.

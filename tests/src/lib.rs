@@ -1,0 +1,1 @@
+//! Workloads with known answers, and the end-to-end tests that run them.
