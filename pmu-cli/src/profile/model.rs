@@ -32,6 +32,15 @@ pub struct Profile {
     pub events: Vec<EventInfo>,
     /// The keys whose values were counted. A finer view is estimated from the samples.
     pub counted: Grouping,
+    /// A filter chose among the samples, so even the totals are estimates.
+    pub estimated: bool,
+    /// The cgroups that were measured with all below them: `/` for a whole machine, none for a
+    /// command or a pid. The cgroup tree starts at them.
+    pub cgroup_roots: Vec<String>,
+    /// Only what happened inside spans was counted, though there may have been none.
+    pub spanned: bool,
+    /// The intervals that were kept apart, which owners refer to. A session leaves it empty.
+    pub slices: Vec<Slice>,
     pub frames: Table<Frame>,
     /// Outermost frame first.
     pub stacks: Table<Box<[FrameId]>>,
@@ -101,6 +110,17 @@ pub struct Owner {
     /// The cgroup that held the CPU during a `runqueue-wait`, or `[quota]` or `[idle]`.
     pub preemptor: Option<Arc<str>>,
     pub span: Option<Arc<str>>,
+    /// An index into the profile's `slices`.
+    pub slice: Option<u32>,
+}
+
+/// One interval of a profile, with what a view of it alone needs beside its entries.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Slice {
+    pub start_ns: i64,
+    pub duration_ns: u64,
+    pub events: Vec<EventInfo>,
+    pub lost: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
