@@ -1,1 +1,22 @@
-//! Workloads with known answers, and the end-to-end tests that run them.
+//! What the end-to-end tests and the benchmarks share. `docs/testing.md` shows how to use it.
+
+mod cgroup;
+mod check;
+mod need;
+mod perf;
+mod process;
+mod programs;
+mod report;
+pub mod runner;
+
+pub use anyhow::{Context, Result, bail, ensure};
+pub use cgroup::Cgroup;
+pub use check::{assert_contains, assert_share, assert_within, wait_until};
+pub use need::{Need, Need::*, in_guest, on_path};
+pub use perf::PerfStat;
+pub use process::{Output, Process, Run};
+pub use programs::{command, json, pmutrace, pmutrace_path, repository, workload, workload_path};
+pub use report::{Event, Report, Row};
+pub use runner::{Test, skip};
+pub use rustix::process::Signal;
+pub use tempfile::tempdir;

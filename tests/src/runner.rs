@@ -1,0 +1,150 @@
+//! Runs tests one at a time, each in a process group of its own that ends with it.
+
+use std::{
+    env,
+    io::{Read, Seek},
+    os::unix::process::CommandExt,
+    process::{self, Command, ExitCode, Stdio},
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail};
+use libtest_mimic::{Arguments, Completion, Trial};
+use rustix::process::{Pid, Signal, kill_current_process_group, kill_process_group};
+
+use crate::{Cgroup, Need, in_guest};
+
+/// Names the one test that a child process runs.
+const CHOSEN: &str = "PMUTRACE_TEST";
+const SKIPPED: i32 = 77;
+
+/// `e2e!(function, Need…)`, for a `fn() -> Result<()>`.
+#[macro_export]
+macro_rules! e2e {
+    ($function:ident $(, $need:expr)* $(,)?) => {
+        $crate::Test::new(
+            concat!(module_path!(), "::", stringify!($function)),
+            $function,
+            &[$($need),*],
+        )
+    };
+}
+
+pub struct Test {
+    name: &'static str,
+    body: fn() -> Result<()>,
+    needs: Vec<Need>,
+    everywhere: bool,
+    timeout: Duration,
+}
+
+impl Test {
+    pub fn new(path: &'static str, body: fn() -> Result<()>, needs: &[Need]) -> Self {
+        Self {
+            name: path.split_once("::").map_or(path, |(_crate, name)| name),
+            body,
+            needs: needs.to_vec(),
+            everywhere: false,
+            timeout: Duration::from_secs(if in_guest() { 300 } else { 120 }),
+        }
+    }
+
+    /// Runs it in every guest too, because kernels or architectures may differ in it.
+    pub fn everywhere(mut self) -> Self {
+        self.everywhere = true;
+        self
+    }
+
+    pub fn timeout(mut self, seconds: u64) -> Self {
+        self.timeout = Duration::from_secs(seconds);
+        self
+    }
+
+    /// Emulation is slow, so a guest runs only what the host cannot show.
+    fn belongs_in_this_guest(&self) -> bool {
+        let counts = self.needs.contains(&Need::Counters);
+        let whole_machine = self.needs.contains(&Need::Guest);
+        self.everywhere
+            || match cfg!(target_arch = "aarch64") {
+                true => counts,
+                false => whole_machine && !counts,
+            }
+    }
+
+    fn run_here(&self) -> ExitCode {
+        let timeout = self.timeout;
+        thread::spawn(move || {
+            thread::sleep(timeout);
+            eprintln!("timed out after {timeout:?}");
+            kill_current_process_group(Signal::KILL)
+        });
+        if let Some(reason) = self.needs.iter().find_map(|need| need.unmet()) {
+            skip(&reason);
+        }
+        match (self.body)() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                eprintln!("{error:#}");
+                ExitCode::FAILURE
+            }
+        }
+    }
+
+    fn run_in_child(&self, show_output: bool) -> Result<Completion> {
+        let mut log = tempfile::tempfile()?;
+        let scratch = tempfile::Builder::new()
+            .prefix("pmutrace-test-")
+            .tempdir()?;
+        let mut child = Command::new(env::current_exe()?)
+            .env(CHOSEN, self.name)
+            .env("TMPDIR", scratch.path())
+            .process_group(0)
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log.try_clone()?)
+            .spawn()?;
+        let status = child.wait()?;
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+        Cgroup::remove_those_of(child.id());
+
+        let mut bytes = Vec::new();
+        log.rewind()?;
+        log.read_to_end(&mut bytes)?;
+        let said = String::from_utf8_lossy(&bytes);
+        if show_output {
+            print!("{said}");
+        }
+        match status.code() {
+            Some(0) => Ok(Completion::Completed),
+            Some(SKIPPED) => Ok(Completion::ignored_with(
+                said.lines().last().context("no reason")?,
+            )),
+            _ => bail!("{said}"),
+        }
+    }
+}
+
+/// Ends the test as skipped, for a need that only the test itself can check.
+pub fn skip(reason: &str) -> ! {
+    eprintln!("{reason}");
+    process::exit(SKIPPED)
+}
+
+/// Takes the arguments of `cargo test`. A filter also reaches tests that a guest would leave out.
+pub fn main(mut tests: Vec<Test>) -> ExitCode {
+    if let Ok(name) = env::var(CHOSEN) {
+        let chosen = tests.iter().find(|test| test.name == name);
+        return chosen.map_or(ExitCode::FAILURE, Test::run_here);
+    }
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads = Some(1);
+    if in_guest() && arguments.filter.is_none() {
+        tests.retain(Test::belongs_in_this_guest);
+    }
+    let show_output = arguments.nocapture;
+    let trials = tests
+        .into_iter()
+        .map(|test| Trial::ignorable_test(test.name, move || Ok(test.run_in_child(show_output)?)));
+    libtest_mimic::run(&arguments, trials.collect()).exit_code()
+}
