@@ -1,5 +1,26 @@
 //! Names to `perf_event_attr` fields, and metrics. Pure: no system calls.
+//!
+//! `syntax` parses, `resolve` looks names up on a `Machine`, and `planner` builds the `Plan`.
 
+mod cursor;
+mod format;
+pub mod generic;
+mod glob;
+mod kind;
+mod machine;
+mod metric;
+mod modifiers;
 mod plan;
+mod planner;
+pub mod resolve;
+pub mod span;
+mod suggest;
+mod syntax;
+pub mod syscall;
 
+pub use format::Format;
+pub use kind::{Kind, Origin};
+pub use machine::*;
+pub use metric::{BoundMetric, Metric, usual_metrics};
 pub use plan::*;
+pub use planner::plan;

@@ -2,10 +2,24 @@
 
 use std::path::PathBuf;
 
+use super::Metric;
+
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// In the order typed, one for each match of a glob. A group's members are adjacent.
+    /// Names are distinct.
     pub events: Vec<Event>,
+    /// Those asked for, then the usual ones that the events allow.
+    pub metrics: Vec<Metric>,
+    /// Matches outside the cores for a bare name, such as an Arm interconnect's `cycles`. They are
+    /// measured only for a whole machine's totals, and only if they open.
+    pub incidental: Vec<Event>,
+}
+
+impl Plan {
+    pub fn names(&self) -> Vec<&str> {
+        self.events.iter().map(|event| event.name.as_str()).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +86,16 @@ pub enum Probe {
     Kprobe {
         symbol: String,
     },
+}
+
+impl Probe {
+    pub fn description(&self) -> String {
+        match self {
+            Self::Uprobe { path, symbol } => format!("Calls of {symbol} in {}", path.display()),
+            Self::Usdt { path, provider, name } => format!("Hits of the marker {provider}:{name} in {}", path.display()),
+            Self::Kprobe { symbol } => format!("Calls of the kernel's {symbol}"),
+        }
+    }
 }
 
 /// An event on one PMU: the fields of `perf_event_attr` that say what to count.

@@ -1,0 +1,106 @@
+//! From the `-e` and `-M` arguments to a plan.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+
+use super::{
+    Event, Machine, Metric, Plan,
+    metric::{self, usual},
+    resolve, suggest, usual_metrics,
+};
+use crate::bad_input;
+
+/// With no events and no metrics the plan is empty: the default event is the caller's choice.
+pub fn plan(events: &[String], metrics: &[String], machine: &dyn Machine) -> Result<Plan> {
+    let mut planner = Planner { machine, plan: Plan::default(), groups: 0, uses: HashMap::new() };
+    for text in events {
+        planner.add_events(text)?;
+    }
+    for text in metrics {
+        planner.add_metrics(text)?;
+    }
+    let mut plan = planner.plan;
+    for metric in usual_metrics(&plan.names()) {
+        if plan.metrics.iter().all(|asked| asked.name != metric.name) {
+            plan.metrics.push(metric);
+        }
+    }
+    Ok(plan)
+}
+
+struct Planner<'a> {
+    machine: &'a dyn Machine,
+    plan: Plan,
+    /// The next free group id.
+    groups: usize,
+    /// For each name: its first event, and how many have it.
+    uses: HashMap<String, (usize, usize)>,
+}
+
+impl Planner<'_> {
+    fn add_events(&mut self, text: &str) -> Result<()> {
+        let first_group = self.groups;
+        for resolved in resolve::list(text, self.machine)? {
+            let mut event = resolved.event;
+            if let Some(group) = &mut event.group {
+                group.id += first_group;
+                self.groups = group.id + 1;
+            }
+            match resolved.incidental {
+                true if self.plan.incidental.contains(&event) => {}
+                true => self.plan.incidental.push(event),
+                false => self.add_event(event),
+            }
+        }
+        Ok(())
+    }
+
+    /// Reports tell events apart by name, so a second `cycles` is dropped or becomes `cycles#2`.
+    fn add_event(&mut self, mut event: Event) {
+        let events = &mut self.plan.events;
+        let (first, count) = self.uses.entry(event.name.clone()).or_insert((events.len(), 0));
+        if events.get(*first) == Some(&event) {
+            return;
+        }
+        *count += 1;
+        if *count > 1 {
+            event.name = format!("{}#{count}", event.name);
+        }
+        events.push(event);
+    }
+
+    fn add_metrics(&mut self, text: &str) -> Result<()> {
+        if text.contains('=') {
+            let names = self.plan.names();
+            let is_event = |name: &str| metric::position(&names, name).is_some() || resolve::list(name, self.machine).is_ok();
+            return self.add_metric(Metric::parse(text, &is_event)?);
+        }
+        for name in text.split(',').map(str::trim) {
+            let metric = usual::named(name, &self.plan.names()).ok_or_else(|| {
+                let known = usual::ALL.iter().map(|metric| metric.name);
+                let advice = suggest::advice(name, known, "`pmutrace list --kind metric` shows them, or write NAME=EXPRESSION");
+                bad_input!("unknown metric `{name}`{advice}")
+            })?;
+            self.add_metric(metric)?;
+        }
+        Ok(())
+    }
+
+    fn add_metric(&mut self, metric: Metric) -> Result<()> {
+        for name in metric.events() {
+            if metric::position(&self.plan.names(), &name).is_none() {
+                self.add_events(&name).with_context(|| format!("in the metric {}", metric.name))?;
+            }
+            if metric::position(&self.plan.names(), &name).is_none() {
+                return Err(bad_input!("in the metric {}, `{name}` must be one event", metric.name));
+            }
+        }
+        match self.plan.metrics.iter().find(|other| other.name == metric.name) {
+            Some(other) if *other == metric => {}
+            Some(_) => return Err(bad_input!("two metrics are named {}; rename one", metric.name)),
+            None => self.plan.metrics.push(metric),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! Looks parsed events up on a machine.
+
+mod counter;
+mod terms;
+mod tracepoint;
+
+use anyhow::Result;
+
+use self::terms::Settings;
+use super::{
+    Encoding, Event, Group, Kind, Machine, Origin, Source, generic,
+    syntax::{self, Body, Spec},
+};
+
+/// An event, with what `explain` says about it.
+#[derive(Clone, Debug)]
+pub struct Resolved {
+    pub event: Event,
+    pub kind: Kind,
+    pub origin: Origin,
+    pub description: String,
+    /// A match outside the cores for a name that the cores have too.
+    pub incidental: bool,
+}
+
+impl Resolved {
+    fn new(name: &str, source: Source, kind: Kind, origin: Origin, description: &str) -> Self {
+        let is_time = match &source {
+            Source::Counter(encodings) => encodings.iter().all(|e| e.kind == generic::TYPE_SOFTWARE && e.config < 2),
+            source => matches!(source, Source::OffCpu | Source::RunqueueWait),
+        };
+        let unit = if is_time { "ns" } else { "" }.to_owned();
+        let event = Event { name: name.to_owned(), unit, scale: 1.0, source, group: None, rate: None };
+        Self { event, kind, origin, description: description.to_owned(), incidental: false }
+    }
+}
+
+/// Resolves one `-e` argument. Its groups are numbered from 0, with gaps.
+pub fn list(text: &str, machine: &dyn Machine) -> Result<Vec<Resolved>> {
+    let mut all = Vec::new();
+    for (id, item) in syntax::list(text)?.iter().enumerate() {
+        let weak = item.specs.iter().any(|spec| spec.modifiers.has('W'));
+        let group = item.braced.then_some(Group { id, weak, leader_samples: true });
+        for (index, spec) in item.specs.iter().enumerate() {
+            for mut resolved in one(spec, index == 0, machine)? {
+                resolved.event.group = group.filter(|_| !resolved.incidental);
+                all.push(resolved);
+            }
+        }
+    }
+    Ok(all)
+}
+
+fn one(spec: &Spec<'_>, leader: bool, machine: &dyn Machine) -> Result<Vec<Resolved>> {
+    if spec.modifiers.precision() > 3 {
+        return Err(spec.place.error("the highest precision is :ppp"));
+    }
+    let (settings, terms) = Settings::take(&spec.terms)?;
+    let mut found = match (&spec.body, by_syntax(spec)) {
+        (_, Some(resolved)) => vec![terms::without_pmu(resolved, &terms)?],
+        (&Body::Name(name), _) => counter::resolve(spec, name, &terms, machine)?,
+        (&Body::Tracepoint { category, name }, _) => {
+            let matches = tracepoint::resolve(spec, category, name, machine)?.into_iter();
+            matches.map(|found| terms::without_pmu(found, &terms)).collect::<Result<_>>()?
+        }
+        _ => Vec::new(),
+    };
+    for Resolved { event, incidental, .. } in &mut found {
+        event.rate = settings.rate;
+        if let Some(name) = settings.name.filter(|_| !*incidental) {
+            event.name = name.to_owned();
+        }
+        if let Source::Counter(encodings) = &mut event.source {
+            for encoding in encodings {
+                let filters_guests = encoding.kind <= generic::TYPE_BREAKPOINT
+                    || machine.core_pmus().iter().any(|pmu| pmu.kind == encoding.kind);
+                spec.modifiers.apply(encoding, leader, filters_guests);
+            }
+        } else if matches!(event.source, Source::OffCpu | Source::RunqueueWait)
+            && ['u', 'k'].into_iter().any(|mode| spec.modifiers.excludes(mode))
+        {
+            return Err(spec.place.error("time off a CPU is in neither user nor kernel mode; drop the modifier"));
+        }
+    }
+    Ok(found)
+}
+
+/// The events that mean the same on every machine, and so cost no look at this one.
+fn by_syntax(spec: &Spec<'_>) -> Option<Resolved> {
+    let counter = |pmu: &str, kind, config| Encoding { pmu: pmu.to_owned(), kind, config, ..Encoding::default() };
+    let new = |source, kind, origin, description: &str| Some(Resolved::new(spec.text, source, kind, origin, description));
+    match spec.body {
+        Body::Name(name) => {
+            if let Some(event) = generic::software(name) {
+                let source = Source::Counter(vec![counter("software", event.kind, event.config)]);
+                return new(source, Kind::Software, Origin::Generic, &event.description);
+            }
+            let mut own = generic::SCHEDULER.into_iter();
+            let (_, source, description) = own.find(|(own, ..)| own.eq_ignore_ascii_case(name))?;
+            new(source, Kind::Scheduler, Origin::Pmutrace, description)
+        }
+        Body::Numeric { kind, config } => {
+            let pmu = match kind {
+                generic::TYPE_SOFTWARE => "software".to_owned(),
+                generic::TYPE_HARDWARE | generic::TYPE_CACHE | generic::TYPE_RAW => "cpu".to_owned(),
+                _ => format!("type {kind}"),
+            };
+            let source = Source::Counter(vec![counter(&pmu, kind, config)]);
+            new(source, Kind::Raw, Origin::Typed, "The event with this type and config")
+        }
+        Body::Breakpoint { address, length, access } => {
+            let (breakpoint_type, usual_length, what) = match access.to_ascii_lowercase().as_str() {
+                "r" => (1, 4, "Reads"),
+                "w" => (2, 4, "Writes"),
+                "x" => (4, if cfg!(target_arch = "x86_64") { 8 } else { 4 }, "Executions"),
+                _ => (3, 4, "Reads and writes"),
+            };
+            let encoding = Encoding {
+                config1: address,
+                config2: length.unwrap_or(usual_length),
+                breakpoint_type,
+                ..counter("breakpoint", generic::TYPE_BREAKPOINT, 0)
+            };
+            let description = format!("{what} of the memory at {address:#x}, caught by a debug register");
+            new(Source::Counter(vec![encoding]), Kind::Breakpoint, Origin::Typed, &description)
+        }
+        Body::Probe(ref probe) => new(Source::Probe(probe.clone()), Kind::Probe, Origin::Typed, &probe.description()),
+        Body::Tracepoint { .. } => None,
+    }
+}
