@@ -20,7 +20,9 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Result<Self> {
         if text.len() > MAX_BYTES {
-            return Err(bad_input!("an event list or formula may have at most {MAX_BYTES} bytes"));
+            return Err(bad_input!(
+                "an event list or formula may have at most {MAX_BYTES} bytes"
+            ));
         }
         Ok(Self { text, at: 0 })
     }
@@ -76,7 +78,12 @@ impl<'a> Cursor<'a> {
         let before = &self.text[..self.at];
         let skipped = before.chars().count().saturating_sub(CONTEXT_CHARS);
         let before: String = before.chars().skip(skipped).map(printable).collect();
-        let after: String = self.rest().chars().take(CONTEXT_CHARS).map(printable).collect();
+        let after: String = self
+            .rest()
+            .chars()
+            .take(CONTEXT_CHARS)
+            .map(printable)
+            .collect();
         let indent = " ".repeat(unicode_width::UnicodeWidthStr::width(before.as_str()));
         bad_input!("{message}\n  {before}{after}\n  {indent}^")
     }

@@ -51,7 +51,12 @@ impl Format {
     }
 
     pub fn get(&self, encoding: &Encoding) -> u64 {
-        let words = [encoding.config, encoding.config1, encoding.config2, encoding.config3];
+        let words = [
+            encoding.config,
+            encoding.config1,
+            encoding.config2,
+            encoding.config3,
+        ];
         let word = words[self.word];
         self.bits().map(|(to, from)| (word >> from & 1) << to).sum()
     }
@@ -78,18 +83,31 @@ mod tests {
     #[test]
     fn a_split_field_round_trips_and_leaves_its_neighbours() {
         let event = Format::parse("event", "config:0-7,32-35\n").unwrap();
-        let mut encoding = Encoding { config: 0xff00, ..Encoding::default() };
+        let mut encoding = Encoding {
+            config: 0xff00,
+            ..Encoding::default()
+        };
         event.set(&mut encoding, 0x1a0);
         assert_eq!(encoding.config, 0x1_0000_ffa0);
         for value in 0..=event.max() {
             event.set(&mut encoding, value);
-            assert_eq!((event.get(&encoding), encoding.config & 0xff00), (value, 0xff00));
+            assert_eq!(
+                (event.get(&encoding), encoding.config & 0xff00),
+                (value, 0xff00)
+            );
         }
     }
 
     #[test]
     fn a_broken_layout_is_refused() {
-        for layout in ["", "config", "config:64", "config:7-0", "config9:0", "config:0-4000000000"] {
+        for layout in [
+            "",
+            "config",
+            "config:64",
+            "config:7-0",
+            "config9:0",
+            "config:0-4000000000",
+        ] {
             assert_eq!(Format::parse("x", layout), None, "{layout}");
         }
     }

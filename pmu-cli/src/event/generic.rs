@@ -89,20 +89,37 @@ pub fn hardware(name: &str) -> Option<Generic> {
 
 /// The usual spelling of each cache event that some CPU could have.
 pub fn cache_names() -> impl Iterator<Item = String> {
-    const OPERATIONS_OF_CACHE: [&[usize]; 7] =
-        [&[0, 1, 2], &[0, 2], &[0, 1, 2], &[0, 1, 2], &[0], &[0], &[0, 1, 2]];
-    CACHES.iter().zip(OPERATIONS_OF_CACHE).flat_map(|((cache, _), operations)| {
-        operations.iter().flat_map(|&operation| {
-            let (cache, spellings) = (cache[0], OPERATIONS[operation].0);
-            [format!("{cache}-{}", spellings[1]), format!("{cache}-{}-misses", spellings[0])]
+    const OPERATIONS_OF_CACHE: [&[usize]; 7] = [
+        &[0, 1, 2],
+        &[0, 2],
+        &[0, 1, 2],
+        &[0, 1, 2],
+        &[0],
+        &[0],
+        &[0, 1, 2],
+    ];
+    CACHES
+        .iter()
+        .zip(OPERATIONS_OF_CACHE)
+        .flat_map(|((cache, _), operations)| {
+            operations.iter().flat_map(|&operation| {
+                let (cache, spellings) = (cache[0], OPERATIONS[operation].0);
+                [
+                    format!("{cache}-{}", spellings[1]),
+                    format!("{cache}-{}-misses", spellings[0]),
+                ]
+            })
         })
-    })
 }
 
 fn by_name(table: &[Named], kind: u32, name: &str) -> Option<Generic> {
     let (id, _) = leading(table, name).filter(|(_, rest)| rest.is_none())?;
     let description = table[id].1.to_owned();
-    Some(Generic { kind, config: id as u64, description })
+    Some(Generic {
+        kind,
+        config: id as u64,
+        description,
+    })
 }
 
 /// `CACHE[-OP][-RESULT]`. perf takes the last two in either order.

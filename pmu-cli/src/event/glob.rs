@@ -65,10 +65,26 @@ mod tests {
 
     #[test]
     fn patterns_match_as_in_a_shell() {
-        for pattern in ["*", "sys_*", "*READ", "s*e*d", "sys_enter_?ead", "*_[p-s]ead", "*_[!w]ead"] {
+        for pattern in [
+            "*",
+            "sys_*",
+            "*READ",
+            "s*e*d",
+            "sys_enter_?ead",
+            "*_[p-s]ead",
+            "*_[!w]ead",
+        ] {
             assert!(matches(pattern, "sys_enter_read"), "{pattern}");
         }
-        for pattern in ["", "sys_", "*readv", "?", "*_[a-c]ead", "*_[!r]ead", "*[read"] {
+        for pattern in [
+            "",
+            "sys_",
+            "*readv",
+            "?",
+            "*_[a-c]ead",
+            "*_[!r]ead",
+            "*[read",
+        ] {
             assert!(!matches(pattern, "sys_enter_read"), "{pattern}");
         }
     }

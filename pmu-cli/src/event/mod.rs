@@ -8,7 +8,7 @@ pub mod generic;
 mod glob;
 mod kind;
 mod machine;
-mod metric;
+pub mod metric;
 mod modifiers;
 mod plan;
 mod planner;

@@ -42,7 +42,11 @@ impl Modifiers {
         encoding.exclude_host = self.has('G') && !self.has('H');
         encoding.exclude_guest = !self.has('G') && (self.has('H') || filters_guests);
         encoding.precise_max = self.has('P');
-        encoding.precise_ip = if self.has('P') { 3 } else { self.precision() as u8 };
+        encoding.precise_ip = if self.has('P') {
+            3
+        } else {
+            self.precision() as u8
+        };
         encoding.pinned = leader && self.has('D');
         encoding.exclusive = leader && self.has('e');
     }

@@ -18,7 +18,10 @@ pub struct Plan {
 
 impl Plan {
     pub fn names(&self) -> Vec<&str> {
-        self.events.iter().map(|event| event.name.as_str()).collect()
+        self.events
+            .iter()
+            .map(|event| event.name.as_str())
+            .collect()
     }
 }
 
@@ -92,7 +95,11 @@ impl Probe {
     pub fn description(&self) -> String {
         match self {
             Self::Uprobe { path, symbol } => format!("Calls of {symbol} in {}", path.display()),
-            Self::Usdt { path, provider, name } => format!("Hits of the marker {provider}:{name} in {}", path.display()),
+            Self::Usdt {
+                path,
+                provider,
+                name,
+            } => format!("Hits of the marker {provider}:{name} in {}", path.display()),
             Self::Kprobe { symbol } => format!("Calls of the kernel's {symbol}"),
         }
     }

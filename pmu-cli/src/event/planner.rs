@@ -13,7 +13,12 @@ use crate::bad_input;
 
 /// With no events and no metrics the plan is empty: the default event is the caller's choice.
 pub fn plan(events: &[String], metrics: &[String], machine: &dyn Machine) -> Result<Plan> {
-    let mut planner = Planner { machine, plan: Plan::default(), groups: 0, uses: HashMap::new() };
+    let mut planner = Planner {
+        machine,
+        plan: Plan::default(),
+        groups: 0,
+        uses: HashMap::new(),
+    };
     for text in events {
         planner.add_events(text)?;
     }
@@ -59,7 +64,10 @@ impl Planner<'_> {
     /// Reports tell events apart by name, so a second `cycles` is dropped or becomes `cycles#2`.
     fn add_event(&mut self, mut event: Event) {
         let events = &mut self.plan.events;
-        let (first, count) = self.uses.entry(event.name.clone()).or_insert((events.len(), 0));
+        let (first, count) = self
+            .uses
+            .entry(event.name.clone())
+            .or_insert((events.len(), 0));
         if events.get(*first) == Some(&event) {
             return;
         }
@@ -73,13 +81,20 @@ impl Planner<'_> {
     fn add_metrics(&mut self, text: &str) -> Result<()> {
         if text.contains('=') {
             let names = self.plan.names();
-            let is_event = |name: &str| metric::position(&names, name).is_some() || resolve::list(name, self.machine).is_ok();
+            let is_event = |name: &str| {
+                metric::position(&names, name).is_some()
+                    || resolve::list(name, self.machine).is_ok()
+            };
             return self.add_metric(Metric::parse(text, &is_event)?);
         }
         for name in text.split(',').map(str::trim) {
             let metric = usual::named(name, &self.plan.names()).ok_or_else(|| {
                 let known = usual::ALL.iter().map(|metric| metric.name);
-                let advice = suggest::advice(name, known, "`pmutrace list --kind metric` shows them, or write NAME=EXPRESSION");
+                let advice = suggest::advice(
+                    name,
+                    known,
+                    "`pmutrace list --kind metric` shows them, or write NAME=EXPRESSION",
+                );
                 bad_input!("unknown metric `{name}`{advice}")
             })?;
             self.add_metric(metric)?;
@@ -90,15 +105,29 @@ impl Planner<'_> {
     fn add_metric(&mut self, metric: Metric) -> Result<()> {
         for name in metric.events() {
             if metric::position(&self.plan.names(), &name).is_none() {
-                self.add_events(&name).with_context(|| format!("in the metric {}", metric.name))?;
+                self.add_events(&name)
+                    .with_context(|| format!("in the metric {}", metric.name))?;
             }
             if metric::position(&self.plan.names(), &name).is_none() {
-                return Err(bad_input!("in the metric {}, `{name}` must be one event", metric.name));
+                return Err(bad_input!(
+                    "in the metric {}, `{name}` must be one event",
+                    metric.name
+                ));
             }
         }
-        match self.plan.metrics.iter().find(|other| other.name == metric.name) {
+        match self
+            .plan
+            .metrics
+            .iter()
+            .find(|other| other.name == metric.name)
+        {
             Some(other) if *other == metric => {}
-            Some(_) => return Err(bad_input!("two metrics are named {}; rename one", metric.name)),
+            Some(_) => {
+                return Err(bad_input!(
+                    "two metrics are named {}; rename one",
+                    metric.name
+                ));
+            }
             None => self.plan.metrics.push(metric),
         }
         Ok(())

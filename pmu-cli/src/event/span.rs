@@ -16,10 +16,19 @@ pub struct SpanSpec {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum SpanKind {
-    Function { path: PathBuf, symbol: String },
-    Syscall { name: &'static str, number: u32 },
+    Function {
+        path: PathBuf,
+        symbol: String,
+    },
+    Syscall {
+        name: &'static str,
+        number: u32,
+    },
     /// Each end is a `Tracepoint`, a `Syscall` or a USDT `Probe`.
-    Pair { start: Source, end: Source },
+    Pair {
+        start: Source,
+        end: Source,
+    },
 }
 
 pub fn parse(text: &str, machine: &dyn Machine) -> Result<Vec<SpanSpec>> {
@@ -28,21 +37,32 @@ pub fn parse(text: &str, machine: &dyn Machine) -> Result<Vec<SpanSpec>> {
     let kind = if prefix.eq_ignore_ascii_case("syscall") && !rest.contains("..") {
         return syscalls(text, rest);
     } else if let Some((start, end)) = split_pair(text) {
-        SpanKind::Pair { start: marker(start, machine)?, end: marker(end, machine)? }
+        SpanKind::Pair {
+            start: marker(start, machine)?,
+            end: marker(end, machine)?,
+        }
     } else if prefix.eq_ignore_ascii_case("uprobe")
         && let Source::Probe(Probe::Uprobe { path, symbol }) = only_source(text, machine)?
     {
         SpanKind::Function { path, symbol }
     } else {
-        return Err(bad_input!("`{text}` is not a span: write uprobe:PATH:SYMBOL, syscall:NAME or START..END"));
+        return Err(bad_input!(
+            "`{text}` is not a span: write uprobe:PATH:SYMBOL, syscall:NAME or START..END"
+        ));
     };
-    Ok(vec![SpanSpec { name: text.to_owned(), kind }])
+    Ok(vec![SpanSpec {
+        name: text.to_owned(),
+        kind,
+    }])
 }
 
 fn syscalls(text: &str, pattern: &str) -> Result<Vec<SpanSpec>> {
     let span = |name: String, call: syscall::Syscall| SpanSpec {
         name,
-        kind: SpanKind::Syscall { name: call.name, number: call.number },
+        kind: SpanKind::Syscall {
+            name: call.name,
+            number: call.number,
+        },
     };
     if let Some(call) = syscall::find(pattern) {
         return Ok(vec![span(text.to_owned(), call)]);
@@ -54,7 +74,9 @@ fn syscalls(text: &str, pattern: &str) -> Result<Vec<SpanSpec>> {
     if spans.is_empty() {
         let names = syscall::all().map(|call| call.name);
         let advice = suggest::advice(pattern, names, "`man 2 syscalls` lists them");
-        return Err(bad_input!("this machine has no system call `{pattern}`{advice}"));
+        return Err(bad_input!(
+            "this machine has no system call `{pattern}`{advice}"
+        ));
     }
     Ok(spans)
 }
@@ -63,21 +85,29 @@ fn syscalls(text: &str, pattern: &str) -> Result<Vec<SpanSpec>> {
 fn split_pair(text: &str) -> Option<(&str, &str)> {
     text.match_indices("..").find_map(|(at, _)| {
         let end = text[at + 2..].trim_start();
-        let after_word = end.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c));
+        let after_word =
+            end.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c));
         (after_word.starts_with(':') && after_word.len() < end.len()).then_some((&text[..at], end))
     })
 }
 
 fn marker(text: &str, machine: &dyn Machine) -> Result<Source> {
     match only_source(text, machine)? {
-        source @ (Source::Tracepoint { .. } | Source::Syscall { .. } | Source::Probe(Probe::Usdt { .. })) => Ok(source),
-        _ => Err(bad_input!("`{text}` cannot start or end a span: that takes a static tracepoint or a USDT probe")),
+        source @ (Source::Tracepoint { .. }
+        | Source::Syscall { .. }
+        | Source::Probe(Probe::Usdt { .. })) => Ok(source),
+        _ => Err(bad_input!(
+            "`{text}` cannot start or end a span: that takes a static tracepoint or a USDT probe"
+        )),
     }
 }
 
 fn only_source(text: &str, machine: &dyn Machine) -> Result<Source> {
     match <[_; 1]>::try_from(resolve::list(text, machine)?) {
         Ok([only]) => Ok(only.event.source),
-        Err(all) => Err(bad_input!("`{text}` names {} events, where a span takes one", all.len())),
+        Err(all) => Err(bad_input!(
+            "`{text}` names {} events, where a span takes one",
+            all.len()
+        )),
     }
 }

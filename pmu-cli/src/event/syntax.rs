@@ -26,10 +26,20 @@ pub struct Spec<'a> {
 pub enum Body<'a> {
     /// An event, or with terms perhaps a PMU.
     Name(&'a str),
-    Tracepoint { category: &'a str, name: &'a str },
+    Tracepoint {
+        category: &'a str,
+        name: &'a str,
+    },
     /// `TYPE:CONFIG`.
-    Numeric { kind: u32, config: u64 },
-    Breakpoint { address: u64, length: Option<u64>, access: &'a str },
+    Numeric {
+        kind: u32,
+        config: u64,
+    },
+    Breakpoint {
+        address: u64,
+        length: Option<u64>,
+        access: &'a str,
+    },
     Probe(Probe),
 }
 
@@ -89,7 +99,10 @@ fn item<'a>(cursor: &mut Cursor<'a>) -> Result<Item<'a>> {
     let mut ahead = *cursor;
     ahead.take_while(is_name_char);
     if !ahead.eat_spaced("{") {
-        return Ok(Item { specs: vec![spec(cursor)?], braced: false });
+        return Ok(Item {
+            specs: vec![spec(cursor)?],
+            braced: false,
+        });
     }
     *cursor = ahead;
     let mut specs = vec![spec(cursor)?];
@@ -103,20 +116,33 @@ fn item<'a>(cursor: &mut Cursor<'a>) -> Result<Item<'a>> {
     for spec in &mut specs {
         spec.modifiers = spec.modifiers.and(&shared);
     }
-    Ok(Item { specs, braced: true })
+    Ok(Item {
+        specs,
+        braced: true,
+    })
 }
 
 fn spec<'a>(cursor: &mut Cursor<'a>) -> Result<Spec<'a>> {
     let place = *cursor;
     let body = body(cursor)?;
     let has_terms = cursor.eat("/");
-    let terms = if has_terms { terms(cursor)? } else { Vec::new() };
+    let terms = if has_terms {
+        terms(cursor)?
+    } else {
+        Vec::new()
+    };
     if has_terms && !cursor.eat("/") {
         return Err(cursor.error("expected a comma, or / to close the terms"));
     }
     let modifiers = modifiers(cursor, has_terms)?;
     let text = &cursor.text[place.at..cursor.at];
-    Ok(Spec { text, place, body, terms, modifiers })
+    Ok(Spec {
+        text,
+        place,
+        body,
+        terms,
+        modifiers,
+    })
 }
 
 fn body<'a>(cursor: &mut Cursor<'a>) -> Result<Body<'a>> {
@@ -136,7 +162,9 @@ fn body<'a>(cursor: &mut Cursor<'a>) -> Result<Body<'a>> {
         "mem" => breakpoint(&mut ahead)?,
         kind @ ("uprobe" | "usdt" | "kprobe") => Body::Probe(probe(kind, &mut ahead)?),
         "uretprobe" | "kretprobe" => {
-            return Err(place.error("a return probe is not an event; to measure calls, use --span uprobe:PATH:SYMBOL"));
+            return Err(place.error(
+                "a return probe is not an event; to measure calls, use --span uprobe:PATH:SYMBOL",
+            ));
         }
         _ => {
             let name = ahead.take_while(is_name_char);
@@ -145,7 +173,10 @@ fn body<'a>(cursor: &mut Cursor<'a>) -> Result<Body<'a>> {
             }
             match (number(first).map(u32::try_from), number(name)) {
                 (Some(Ok(kind)), Some(config)) => Body::Numeric { kind, config },
-                _ => Body::Tracepoint { category: first, name },
+                _ => Body::Tracepoint {
+                    category: first,
+                    name,
+                },
             }
         }
     };
@@ -170,14 +201,22 @@ fn breakpoint<'a>(cursor: &mut Cursor<'a>) -> Result<Body<'a>> {
     let mut ahead = *cursor;
     let access = if ahead.eat(":") { word(&mut ahead) } else { "" };
     if access.is_empty() || Modifiers::parse(access).is_some() {
-        return Ok(Body::Breakpoint { address, length, access: "rw" });
+        return Ok(Body::Breakpoint {
+            address,
+            length,
+            access: "rw",
+        });
     }
     if !["r", "w", "rw", "wr", "x"].contains(&access.to_ascii_lowercase().as_str()) {
         cursor.eat(":");
         return Err(cursor.error("a breakpoint's access is r, w, rw or x"));
     }
     *cursor = ahead;
-    Ok(Body::Breakpoint { address, length, access })
+    Ok(Body::Breakpoint {
+        address,
+        length,
+        access,
+    })
 }
 
 fn probe(kind: &str, cursor: &mut Cursor<'_>) -> Result<Probe> {
@@ -198,9 +237,18 @@ fn probe(kind: &str, cursor: &mut Cursor<'_>) -> Result<Probe> {
         }
     };
     Ok(match kind {
-        "uprobe" => Probe::Uprobe { path: field(false)?.into(), symbol: field(true)? },
-        "usdt" => Probe::Usdt { path: field(false)?.into(), provider: field(false)?, name: field(true)? },
-        _ => Probe::Kprobe { symbol: field(true)? },
+        "uprobe" => Probe::Uprobe {
+            path: field(false)?.into(),
+            symbol: field(true)?,
+        },
+        "usdt" => Probe::Usdt {
+            path: field(false)?.into(),
+            provider: field(false)?,
+            name: field(true)?,
+        },
+        _ => Probe::Kprobe {
+            symbol: field(true)?,
+        },
     })
 }
 
@@ -218,7 +266,9 @@ fn symbol<'a>(cursor: &mut Cursor<'a>) -> &'a str {
         false
     });
     let mut symbol = rest[..end.unwrap_or(rest.len())].trim_end();
-    let before_terms = symbol.strip_suffix('/').and_then(|text| text.rsplit_once('/'));
+    let before_terms = symbol
+        .strip_suffix('/')
+        .and_then(|text| text.rsplit_once('/'));
     if let Some((name, _terms)) = before_terms {
         symbol = name;
     }
@@ -256,10 +306,13 @@ fn value<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
 /// After terms the colon may be left out: `cpu/cycles/u`.
 fn modifiers(cursor: &mut Cursor<'_>, after_terms: bool) -> Result<Modifiers> {
     let has_colon = cursor.eat(":");
-    if !has_colon && !(after_terms && cursor.rest().starts_with(is_name_char)) {
+    if !(has_colon || after_terms && cursor.rest().starts_with(is_name_char)) {
         return Ok(Modifiers::default());
     }
     let place = *cursor;
-    Modifiers::parse(cursor.take_while(is_name_char))
-        .ok_or_else(|| place.error(format_args!("expected modifiers, from the letters {LETTERS}")))
+    Modifiers::parse(cursor.take_while(is_name_char)).ok_or_else(|| {
+        place.error(format_args!(
+            "expected modifiers, from the letters {LETTERS}"
+        ))
+    })
 }

@@ -34,11 +34,19 @@ pub fn all() -> impl Iterator<Item = Syscall> {
         };
         let renamed = RENAMED.iter().find(|(table, _)| *table == name);
         let traced_as = renamed.map_or(name, |(_, traced)| traced);
-        Syscall { number: call.id() as u32, name, traced_as }
+        Syscall {
+            number: call.id() as u32,
+            name,
+            traced_as,
+        }
     })
 }
 
 /// By either of its names.
 pub fn find(name: &str) -> Option<Syscall> {
-    all().find(|call| [call.name, call.traced_as].iter().any(|n| n.eq_ignore_ascii_case(name)))
+    all().find(|call| {
+        [call.name, call.traced_as]
+            .iter()
+            .any(|n| n.eq_ignore_ascii_case(name))
+    })
 }

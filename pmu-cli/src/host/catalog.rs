@@ -8,7 +8,10 @@ use std::{
 
 use anyhow::{Result, anyhow};
 
-use super::{pmu, tracefs::{self, Tracefs}};
+use super::{
+    pmu,
+    tracefs::{self, Tracefs},
+};
 use crate::event::{Alias, Format, Machine, Pmu, Scope, Tracepoint, generic};
 
 pub struct Catalog {
@@ -42,7 +45,9 @@ impl Catalog {
 }
 
 fn no_tracefs(error: &io::Error) -> anyhow::Error {
-    anyhow!("cannot read the list of tracepoints in tracefs: {error}; run as root, or give one exact CATEGORY:NAME")
+    anyhow!(
+        "cannot read the list of tracepoints in tracefs: {error}; run as root, or give one exact CATEGORY:NAME"
+    )
 }
 
 impl Machine for Catalog {
@@ -52,16 +57,30 @@ impl Machine for Catalog {
             // Hardware events then still resolve, and opening them tells why they cannot count.
             if pmus.iter().all(|pmu| pmu.scope != Scope::Core) {
                 let name = "cpu".to_owned();
-                pmus.push(Pmu { name, kind: generic::TYPE_RAW, scope: Scope::Core, cpus: None, aliases: Vec::new() });
+                pmus.push(Pmu {
+                    name,
+                    kind: generic::TYPE_RAW,
+                    scope: Scope::Core,
+                    cpus: None,
+                    aliases: Vec::new(),
+                });
             }
             pmus
         })
     }
 
     fn formats(&self, pmu: &Pmu) -> &[Format] {
-        let cells = self.formats.get_or_init(|| vec![OnceLock::new(); self.pmus().len()]);
-        let cell = self.pmus().iter().zip(cells).find(|(known, _)| known.name == pmu.name);
-        cell.map_or(&[], |(_, cell)| cell.get_or_init(|| pmu::formats(&self.devices().join(&pmu.name))))
+        let cells = self
+            .formats
+            .get_or_init(|| vec![OnceLock::new(); self.pmus().len()]);
+        let cell = self
+            .pmus()
+            .iter()
+            .zip(cells)
+            .find(|(known, _)| known.name == pmu.name);
+        cell.map_or(&[], |(_, cell)| {
+            cell.get_or_init(|| pmu::formats(&self.devices().join(&pmu.name)))
+        })
     }
 
     fn alias(&self, pmu: &Pmu, name: &str) -> Result<Alias> {
@@ -70,13 +89,19 @@ impl Machine for Catalog {
 
     fn tracepoint_names(&self) -> Result<&[String]> {
         let tracefs = self.tracefs()?;
-        self.tracepoint_names.get_or_init(|| tracefs.names()).as_deref().map_err(no_tracefs)
+        self.tracepoint_names
+            .get_or_init(|| tracefs.names())
+            .as_deref()
+            .map_err(no_tracefs)
     }
 
     fn tracepoint(&self, category: &str, name: &str) -> Result<Option<Tracepoint>> {
         Ok(match self.tracefs() {
             Ok(tracefs) => tracefs.find(category, name),
-            Err(_) => tracefs::in_btf(&self.sysfs, name).then_some(Tracepoint { id: None, attachable: true }),
+            Err(_) => tracefs::in_btf(&self.sysfs, name).then_some(Tracepoint {
+                id: None,
+                attachable: true,
+            }),
         })
     }
 }

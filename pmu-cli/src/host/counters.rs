@@ -20,7 +20,12 @@ pub fn try_open(encoding: &Encoding) -> io::Result<()> {
     if encoding.precise_ip > 0 {
         attr.sample_period = 1 << 20;
     }
-    let cpu = encoding.cpus.iter().flatten().next().map_or(-1, |&cpu| cpu as i32);
+    let cpu = encoding
+        .cpus
+        .iter()
+        .flatten()
+        .next()
+        .map_or(-1, |&cpu| cpu as i32);
     let pid = if encoding.uncore { -1 } else { 0 };
     perf_event::open(&attr, pid, cpu, None).map(drop)
 }
@@ -35,12 +40,20 @@ pub fn open_error(name: &str, encoding: &Encoding, error: &io::Error) -> anyhow:
 }
 
 pub fn cause(name: &str, encoding: &Encoding, error: &io::Error) -> String {
-    let on_core = [generic::TYPE_HARDWARE, generic::TYPE_CACHE, generic::TYPE_RAW].contains(&encoding.kind);
+    let on_core = [
+        generic::TYPE_HARDWARE,
+        generic::TYPE_CACHE,
+        generic::TYPE_RAW,
+    ]
+    .contains(&encoding.kind);
     if on_core && let Some(reason) = why_no_counters() {
         return format!("this machine has no hardware counters.\n{reason}.\n{WORKS_ANYWHERE}");
     }
     let breakpoint = encoding.kind == generic::TYPE_BREAKPOINT;
-    let filtered = encoding.exclude_user || encoding.exclude_kernel || encoding.exclude_idle || encoding.exclude_host;
+    let filtered = encoding.exclude_user
+        || encoding.exclude_kernel
+        || encoding.exclude_idle
+        || encoding.exclude_host;
     let pmu = &encoding.pmu;
     match error.raw_os_error().unwrap_or_default() {
         libc::EACCES | libc::EPERM => no_permission(),
@@ -63,8 +76,11 @@ fn no_permission() -> String {
     }
     let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
     match paranoid.trim().parse::<i32>() {
-        Ok(level @ 3..) => format!("permission denied; run with sudo (kernel.perf_event_paranoid is {level}, so CAP_PERFMON is not enough)"),
-        _ => "permission denied; run with sudo, or with the capabilities CAP_BPF and CAP_PERFMON".into(),
+        Ok(level @ 3..) => format!(
+            "permission denied; run with sudo (kernel.perf_event_paranoid is {level}, so CAP_PERFMON is not enough)"
+        ),
+        _ => "permission denied; run with sudo, or with the capabilities CAP_BPF and CAP_PERFMON"
+            .into(),
     }
 }
 

@@ -10,7 +10,10 @@ use crate::event::{Alias, Format, Pmu, Scope};
 const ALIAS_NOTES: [&str; 4] = [".scale", ".unit", ".per-pkg", ".snapshot"];
 
 pub fn scan(devices: &Path) -> Vec<Pmu> {
-    let mut pmus: Vec<_> = names_in(devices).into_iter().filter_map(|name| read(devices, name)).collect();
+    let mut pmus: Vec<_> = names_in(devices)
+        .into_iter()
+        .filter_map(|name| read(devices, name))
+        .collect();
     pmus.sort_by_cached_key(|pmu| (pmu.family().to_owned(), pmu.name.len(), pmu.name.clone()));
     pmus
 }
@@ -33,7 +36,13 @@ fn read(devices: &Path, name: String) -> Option<Pmu> {
     }
     let mut aliases = names_in(&folder.join("events"));
     aliases.retain(|alias| !ALIAS_NOTES.iter().any(|note| alias.ends_with(note)));
-    Some(Pmu { kind: text("type")?.trim().parse().ok()?, name, scope, cpus, aliases })
+    Some(Pmu {
+        kind: text("type")?.trim().parse().ok()?,
+        name,
+        scope,
+        cpus,
+        aliases,
+    })
 }
 
 pub fn formats(folder: &Path) -> Vec<Format> {
@@ -55,7 +64,9 @@ pub fn alias(folder: &Path, name: &str) -> Result<Alias> {
 
 fn names_in(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let mut names: Vec<_> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
     names.sort_unstable();
     names
 }

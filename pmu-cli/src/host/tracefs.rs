@@ -27,34 +27,61 @@ impl Tracefs {
     pub fn detached() -> io::Result<Self> {
         let context = mount::fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
         mount::fsconfig_create(&context)?;
-        let root = mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::MOUNT_ATTR_RDONLY)?;
+        let root = mount::fsmount(
+            &context,
+            FsMountFlags::FSMOUNT_CLOEXEC,
+            MountAttrFlags::MOUNT_ATTR_RDONLY,
+        )?;
         Ok(Self::at(root))
     }
 
     fn at(root: OwnedFd) -> Self {
-        let mut tracefs = Self { root, dynamic: String::new() };
+        let mut tracefs = Self {
+            root,
+            dynamic: String::new(),
+        };
         tracefs.dynamic = tracefs.read("dynamic_events").unwrap_or_default();
         tracefs
     }
 
     /// Every `category:name`, sorted.
     pub fn names(&self) -> io::Result<Vec<String>> {
-        let mut names: Vec<_> = self.read("available_events")?.lines().map(String::from).collect();
+        let mut names: Vec<_> = self
+            .read("available_events")?
+            .lines()
+            .map(String::from)
+            .collect();
         names.sort_unstable();
         Ok(names)
     }
 
     pub fn find(&self, category: &str, name: &str) -> Option<Tracepoint> {
-        let id = self.read(&format!("events/{category}/{name}/id")).ok()?.trim().parse().ok()?;
+        let id = self
+            .read(&format!("events/{category}/{name}/id"))
+            .ok()?
+            .trim()
+            .parse()
+            .ok()?;
         let path = format!(":{category}/{name}");
-        let mut defined = self.dynamic.lines().filter_map(|line| line.split_whitespace().next());
+        let mut defined = self
+            .dynamic
+            .lines()
+            .filter_map(|line| line.split_whitespace().next());
         let attachable = !["ftrace", "syscalls", "synthetic", "user_events"].contains(&category)
             && !defined.any(|event| event.ends_with(&path));
-        Some(Tracepoint { id: Some(id), attachable })
+        Some(Tracepoint {
+            id: Some(id),
+            attachable,
+        })
     }
 
     fn read(&self, path: &str) -> io::Result<String> {
-        let file = rustix::fs::openat(&self.root, path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
+        let file = rustix::fs::openat(
+            &self.root,
+            path,
+            OFlags::RDONLY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
         io::read_to_string(File::from(file))
     }
 }
@@ -64,5 +91,6 @@ impl Tracefs {
 pub fn in_btf(sysfs: &Path, name: &str) -> bool {
     let typedef = format!("\0btf_trace_{name}\0");
     let btf = std::fs::read(sysfs.join("kernel/btf/vmlinux")).unwrap_or_default();
-    btf.windows(typedef.len()).any(|window| window == typedef.as_bytes())
+    btf.windows(typedef.len())
+        .any(|window| window == typedef.as_bytes())
 }

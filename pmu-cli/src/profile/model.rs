@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Histogram;
+use crate::event::Metric;
 
 /// Gives each distinct value an index, with `insert_full`.
 pub type Table<T> = IndexSet<T, foldhash::fast::RandomState>;
@@ -30,6 +31,7 @@ pub struct Profile {
     /// pmutrace's own.
     pub command_line: Vec<String>,
     pub events: Vec<EventInfo>,
+    pub metrics: Vec<Metric>,
     /// The keys whose values were counted. A finer view is estimated from the samples.
     pub counted: Grouping,
     /// A filter chose among the samples, so even the totals are estimates.
@@ -120,6 +122,7 @@ pub struct Slice {
     pub start_ns: i64,
     pub duration_ns: u64,
     pub events: Vec<EventInfo>,
+    pub metrics: Vec<Metric>,
     pub lost: BTreeMap<String, u64>,
 }
 

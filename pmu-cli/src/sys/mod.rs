@@ -1,1 +1,3 @@
 //! The only unsafe code: thin wrappers of system calls.
+
+pub mod perf_event;

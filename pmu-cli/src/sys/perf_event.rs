@@ -35,13 +35,26 @@ pub fn attr(encoding: &Encoding) -> perf_event_attr {
 }
 
 /// `pid` is 0 for this thread and -1 for every task; `cpu` is -1 for any CPU.
-pub fn open(attr: &perf_event_attr, pid: i32, cpu: i32, group: Option<BorrowedFd<'_>>) -> io::Result<OwnedFd> {
+pub fn open(
+    attr: &perf_event_attr,
+    pid: i32,
+    cpu: i32,
+    group: Option<BorrowedFd<'_>>,
+) -> io::Result<OwnedFd> {
     let mut attr = *attr;
     attr.size = size_of::<perf_event_attr>() as u32;
     let group = group.map_or(-1, |fd| fd.as_raw_fd());
     // SAFETY: `attr` is a whole, writable attribute of the size that it states. The kernel checks
     // any address in it, and only reads from there.
-    let fd = unsafe { perf_event_open_sys::perf_event_open(&mut attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC.into()) };
+    let fd = unsafe {
+        perf_event_open_sys::perf_event_open(
+            &mut attr,
+            pid,
+            cpu,
+            group,
+            PERF_FLAG_FD_CLOEXEC.into(),
+        )
+    };
     if fd < 0 {
         return Err(io::Error::last_os_error());
     }

@@ -31,7 +31,11 @@ pub struct Formula {
 /// `-` and `/` are both operators and parts of names, so `is_event` says where a name ends. A name
 /// that it does not know takes in every dash and no slash.
 pub fn parse(text: &str, is_event: &dyn Fn(&str) -> bool) -> Result<Formula> {
-    let mut parser = Parser { cursor: Cursor::new(text)?, formula: Formula::default(), is_event };
+    let mut parser = Parser {
+        cursor: Cursor::new(text)?,
+        formula: Formula::default(),
+        is_event,
+    };
     parser.sum(0)?;
     parser.cursor.skip_spaces();
     match parser.cursor.rest() {
@@ -42,7 +46,8 @@ pub fn parse(text: &str, is_event: &dyn Fn(&str) -> bool) -> Result<Formula> {
 
 /// The name as a formula must spell it to be read back without `is_event`.
 pub fn quote(name: &str) -> String {
-    let alone = parse(name, &|_| false).is_ok_and(|formula| matches!(&formula.events[..], [(only, _)] if only == name));
+    let alone = parse(name, &|_| false)
+        .is_ok_and(|formula| matches!(&formula.events[..], [(only, _)] if only == name));
     match (alone, name.contains('"')) {
         (true, _) => name.to_owned(),
         (false, false) => format!("\"{name}\""),
@@ -72,7 +77,9 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn operator(&mut self, among: [Operator; 2]) -> Option<Step> {
-        let found = among.into_iter().find(|(token, _)| self.cursor.eat_spaced(token));
+        let found = among
+            .into_iter()
+            .find(|(token, _)| self.cursor.eat_spaced(token));
         found.map(|(_, function)| Step::Apply(function))
     }
 
@@ -104,7 +111,9 @@ impl Parser<'_> {
     fn operand(&mut self, depth: usize) -> Result<()> {
         self.cursor.skip_spaces();
         if depth > MAX_DEPTH {
-            return Err(self.cursor.error(format_args!("a formula nests at most {MAX_DEPTH} deep")));
+            return Err(self
+                .cursor
+                .error(format_args!("a formula nests at most {MAX_DEPTH} deep")));
         }
         let step = if self.cursor.eat("(") {
             self.sum(depth + 1)?;
@@ -131,7 +140,10 @@ impl Parser<'_> {
     fn number(&mut self) -> Option<f64> {
         let mut ahead = self.cursor;
         ahead.take_while(|c| c.is_ascii_digit() || c == '.');
-        if ["e-", "e+", "e", "E-", "E+", "E"].iter().any(|exponent| ahead.eat(exponent)) {
+        if ["e-", "e+", "e", "E-", "E+", "E"]
+            .iter()
+            .any(|exponent| ahead.eat(exponent))
+        {
             ahead.take_while(|c| c.is_ascii_digit());
         }
         let number = ahead.text[self.cursor.at..ahead.at].parse().ok();
@@ -162,18 +174,29 @@ impl Parser<'_> {
         loop {
             ahead.take_while(is_word_char);
             // perf's formulas put a backslash before a character that is part of a name.
-            if ["\\-", "\\,", "\\="].iter().any(|escaped| ahead.eat(escaped)) {
+            if ["\\-", "\\,", "\\="]
+                .iter()
+                .any(|escaped| ahead.eat(escaped))
+            {
                 continue;
             }
             ends.push(ahead.at);
-            let next = ahead.rest().strip_prefix('-').and_then(|rest| rest.chars().next());
+            let next = ahead
+                .rest()
+                .strip_prefix('-')
+                .and_then(|rest| rest.chars().next());
             if ends.len() > MAX_DASHES || !next.is_some_and(|c| c.is_ascii_alphabetic()) {
                 break;
             }
             ahead.eat("-");
         }
         let plain_end = ahead.at;
-        if ahead.eat("/") && !ahead.take_while(|c| is_word_char(c) || "-,=".contains(c)).is_empty() && ahead.eat("/") {
+        if ahead.eat("/")
+            && !ahead
+                .take_while(|c| is_word_char(c) || "-,=".contains(c))
+                .is_empty()
+            && ahead.eat("/")
+        {
             ahead.take_while(is_word_char);
             ends.push(ahead.at);
         }

@@ -1,7 +1,7 @@
 //! Metrics: formulas over events, for totals and for each row.
 
 mod formula;
-pub(super) mod usual;
+pub mod usual;
 
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -27,11 +27,21 @@ impl Metric {
     pub fn parse(text: &str, is_event: &dyn Fn(&str) -> bool) -> Result<Self> {
         let (name, expression) = text.split_once('=').unwrap_or_default();
         let (name, expression) = (name.trim(), expression.trim());
-        if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "_-.:%/ ".contains(c)) {
-            return Err(bad_input!("`{text}` is not a metric: write NAME=EXPRESSION, such as ipc=instructions/cycles"));
+        if name.is_empty()
+            || !name
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_-.:%/ ".contains(c))
+        {
+            return Err(bad_input!(
+                "`{text}` is not a metric: write NAME=EXPRESSION, such as ipc=instructions/cycles"
+            ));
         }
         let formula = respell(expression, is_event, &str::to_owned)?;
-        Ok(Self { name: name.to_owned(), formula, unit: String::new() })
+        Ok(Self {
+            name: name.to_owned(),
+            formula,
+            unit: String::new(),
+        })
     }
 
     /// What `-M TEXT` means for events that are already measured, as in a recording.
@@ -41,18 +51,30 @@ impl Metric {
         } else {
             usual::named(text, names).ok_or_else(|| {
                 let known = usual::ALL.iter().map(|metric| metric.name);
-                bad_input!("unknown metric `{text}`{}", suggest::advice(text, known, "write NAME=EXPRESSION"))
+                bad_input!(
+                    "unknown metric `{text}`{}",
+                    suggest::advice(text, known, "write NAME=EXPRESSION")
+                )
             })?
         };
-        match metric.events().iter().find(|event| position(names, event).is_none()) {
-            Some(event) => Err(bad_input!("the metric {} needs {event}, which was not measured", metric.name)),
+        match metric
+            .events()
+            .iter()
+            .find(|event| position(names, event).is_none())
+        {
+            Some(event) => Err(bad_input!(
+                "the metric {} needs {event}, which was not measured",
+                metric.name
+            )),
             None => Ok(metric),
         }
     }
 
     /// Each event of the formula, once.
     pub fn events(&self) -> Vec<String> {
-        let mentions = formula::parse(&self.formula, &|_| false).unwrap_or_default().events;
+        let mentions = formula::parse(&self.formula, &|_| false)
+            .unwrap_or_default()
+            .events;
         let distinct: IndexSet<_> = mentions.into_iter().map(|(name, _)| name).collect();
         distinct.into_iter().collect()
     }
@@ -67,7 +89,10 @@ impl Metric {
                 inputs.insert(*index);
             }
         }
-        Some(BoundMetric { steps: formula.steps, inputs: inputs.into_iter().collect() })
+        Some(BoundMetric {
+            steps: formula.steps,
+            inputs: inputs.into_iter().collect(),
+        })
     }
 
     /// The same metric over other names for its events.
@@ -92,7 +117,9 @@ impl BoundMetric {
     }
 
     pub fn uses_duration(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Duration(_)))
+        self.steps
+            .iter()
+            .any(|step| matches!(step, Step::Duration(_)))
     }
 
     /// `value` gives an event's value in its unit. `None` for an unknown input or a zero divisor.
@@ -117,11 +144,19 @@ impl BoundMetric {
 /// Finds an event by name. Case matters only where two names differ by it, as `:p` and `:P` do.
 pub(super) fn position<S: AsRef<str>>(names: &[S], wanted: &str) -> Option<usize> {
     let exact = names.iter().position(|name| name.as_ref() == wanted);
-    exact.or_else(|| names.iter().position(|name| name.as_ref().eq_ignore_ascii_case(wanted)))
+    exact.or_else(|| {
+        names
+            .iter()
+            .position(|name| name.as_ref().eq_ignore_ascii_case(wanted))
+    })
 }
 
 /// Rewrites each event's name, in quotes where it could be misread.
-fn respell(text: &str, is_event: &dyn Fn(&str) -> bool, rename: &dyn Fn(&str) -> String) -> Result<String> {
+fn respell(
+    text: &str,
+    is_event: &dyn Fn(&str) -> bool,
+    rename: &dyn Fn(&str) -> String,
+) -> Result<String> {
     let mut result = String::new();
     let mut copied = 0;
     for (name, place) in formula::parse(text, is_event)?.events {

@@ -10,8 +10,18 @@ pub struct Usual {
     pub description: &'static str,
 }
 
-const fn usual(name: &'static str, formula: &'static str, unit: &'static str, description: &'static str) -> Usual {
-    Usual { name, formula, unit, description }
+const fn usual(
+    name: &'static str,
+    formula: &'static str,
+    unit: &'static str,
+    description: &'static str,
+) -> Usual {
+    Usual {
+        name,
+        formula,
+        unit,
+        description,
+    }
 }
 
 #[rustfmt::skip]
@@ -37,7 +47,11 @@ pub const ALL: &[Usual] = &[
 
 impl Usual {
     fn metric(&self) -> Metric {
-        Metric { name: self.name.to_owned(), formula: self.formula.to_owned(), unit: self.unit.to_owned() }
+        Metric {
+            name: self.name.to_owned(),
+            formula: self.formula.to_owned(),
+            unit: self.unit.to_owned(),
+        }
     }
 
     /// Over the measured events that count in `modes`, under whatever spelling they have.
@@ -45,7 +59,10 @@ impl Usual {
         let find = |wanted: &str| {
             let wanted = Measured::new(wanted)?;
             let same = |event: &&Measured<'_>| event.id == wanted.id && event.modes == modes;
-            measured.iter().find(same).map(|event| event.name.to_owned())
+            measured
+                .iter()
+                .find(same)
+                .map(|event| event.name.to_owned())
         };
         let metric = self.metric();
         let complete = metric.events().iter().all(|event| find(event).is_some());
@@ -66,34 +83,58 @@ struct Measured<'a> {
 impl<'a> Measured<'a> {
     fn new(name: &'a str) -> Option<Self> {
         let (base, modifiers) = name.split_once(':').unwrap_or((name, ""));
-        let parsed = if modifiers.is_empty() { Modifiers::default() } else { Modifiers::parse(modifiers)? };
+        let parsed = if modifiers.is_empty() {
+            Modifiers::default()
+        } else {
+            Modifiers::parse(modifiers)?
+        };
         // The two clocks agree.
-        let base = if base.eq_ignore_ascii_case("task-clock") { "cpu-clock" } else { base };
+        let base = if base.eq_ignore_ascii_case("task-clock") {
+            "cpu-clock"
+        } else {
+            base
+        };
         let event = generic::hardware(base).or_else(|| generic::software(base))?;
         // A clock counts all the time, whatever its modifiers.
         let modes = match event.kind {
             generic::TYPE_SOFTWARE => Modes::default(),
             _ => [parsed.excludes('u'), parsed.excludes('k'), parsed.has('G')],
         };
-        Some(Self { name, id: (event.kind, event.config), modes, modifiers })
+        Some(Self {
+            name,
+            id: (event.kind, event.config),
+            modes,
+            modifiers,
+        })
     }
 }
 
 /// The usual metrics that these events allow. Counts of different modes are never mixed: with
 /// both `:u` and `:k` events there is an `ipc:u` and an `ipc:k`.
 pub fn usual_metrics<S: AsRef<str>>(names: &[S]) -> Vec<Metric> {
-    let measured: Vec<_> = names.iter().filter_map(|name| Measured::new(name.as_ref())).collect();
+    let measured: Vec<_> = names
+        .iter()
+        .filter_map(|name| Measured::new(name.as_ref()))
+        .collect();
     if measured.len() < 2 {
         return Vec::new();
     }
-    ALL.iter().flat_map(|usual| variants(usual, &measured)).collect()
+    ALL.iter()
+        .flat_map(|usual| variants(usual, &measured))
+        .collect()
 }
 
 fn variants(usual: &Usual, measured: &[Measured<'_>]) -> Vec<Metric> {
-    let mut modes: Vec<_> = measured.iter().map(|event| (event.modes, event.modifiers)).collect();
+    let mut modes: Vec<_> = measured
+        .iter()
+        .map(|event| (event.modes, event.modifiers))
+        .collect();
     modes.sort_unstable();
     modes.dedup_by_key(|(modes, _)| *modes);
-    let found: Vec<_> = modes.iter().filter_map(|mode| Some((usual.over(measured, mode.0)?, mode))).collect();
+    let found: Vec<_> = modes
+        .iter()
+        .filter_map(|mode| Some((usual.over(measured, mode.0)?, mode)))
+        .collect();
     let several = found.len() > 1;
     let named = found.into_iter().map(|(mut metric, (modes, modifiers))| {
         if several && *modes != Modes::default() {
@@ -106,12 +147,16 @@ fn variants(usual: &Usual, measured: &[Measured<'_>]) -> Vec<Metric> {
 
 /// Metric names ignore case, and `_` for `-`.
 pub fn same_name(a: &str, b: &str) -> bool {
-    a.trim().replace('_', "-").eq_ignore_ascii_case(&b.trim().replace('_', "-"))
+    a.trim()
+        .replace('_', "-")
+        .eq_ignore_ascii_case(&b.trim().replace('_', "-"))
 }
 
 /// A metric by name, over the given events where they allow it.
 pub fn named<S: AsRef<str>>(name: &str, events: &[S]) -> Option<Metric> {
     let usual = ALL.iter().find(|usual| same_name(usual.name, name))?;
-    let allowed = usual_metrics(events).into_iter().find(|metric| metric.name == usual.name);
+    let allowed = usual_metrics(events)
+        .into_iter()
+        .find(|metric| metric.name == usual.name);
     Some(allowed.unwrap_or_else(|| usual.metric()))
 }

@@ -26,12 +26,27 @@ pub struct Resolved {
 impl Resolved {
     fn new(name: &str, source: Source, kind: Kind, origin: Origin, description: &str) -> Self {
         let is_time = match &source {
-            Source::Counter(encodings) => encodings.iter().all(|e| e.kind == generic::TYPE_SOFTWARE && e.config < 2),
+            Source::Counter(encodings) => encodings
+                .iter()
+                .all(|e| e.kind == generic::TYPE_SOFTWARE && e.config < 2),
             source => matches!(source, Source::OffCpu | Source::RunqueueWait),
         };
         let unit = if is_time { "ns" } else { "" }.to_owned();
-        let event = Event { name: name.to_owned(), unit, scale: 1.0, source, group: None, rate: None };
-        Self { event, kind, origin, description: description.to_owned(), incidental: false }
+        let event = Event {
+            name: name.to_owned(),
+            unit,
+            scale: 1.0,
+            source,
+            group: None,
+            rate: None,
+        };
+        Self {
+            event,
+            kind,
+            origin,
+            description: description.to_owned(),
+            incidental: false,
+        }
     }
 }
 
@@ -40,7 +55,11 @@ pub fn list(text: &str, machine: &dyn Machine) -> Result<Vec<Resolved>> {
     let mut all = Vec::new();
     for (id, item) in syntax::list(text)?.iter().enumerate() {
         let weak = item.specs.iter().any(|spec| spec.modifiers.has('W'));
-        let group = item.braced.then_some(Group { id, weak, leader_samples: true });
+        let group = item.braced.then_some(Group {
+            id,
+            weak,
+            leader_samples: true,
+        });
         for (index, spec) in item.specs.iter().enumerate() {
             for mut resolved in one(spec, index == 0, machine)? {
                 resolved.event.group = group.filter(|_| !resolved.incidental);
@@ -61,11 +80,16 @@ fn one(spec: &Spec<'_>, leader: bool, machine: &dyn Machine) -> Result<Vec<Resol
         (&Body::Name(name), _) => counter::resolve(spec, name, &terms, machine)?,
         (&Body::Tracepoint { category, name }, _) => {
             let matches = tracepoint::resolve(spec, category, name, machine)?.into_iter();
-            matches.map(|found| terms::without_pmu(found, &terms)).collect::<Result<_>>()?
+            matches
+                .map(|found| terms::without_pmu(found, &terms))
+                .collect::<Result<_>>()?
         }
         _ => Vec::new(),
     };
-    for Resolved { event, incidental, .. } in &mut found {
+    for Resolved {
+        event, incidental, ..
+    } in &mut found
+    {
         event.rate = settings.rate;
         if let Some(name) = settings.name.filter(|_| !*incidental) {
             event.name = name.to_owned();
@@ -73,13 +97,20 @@ fn one(spec: &Spec<'_>, leader: bool, machine: &dyn Machine) -> Result<Vec<Resol
         if let Source::Counter(encodings) = &mut event.source {
             for encoding in encodings {
                 let filters_guests = encoding.kind <= generic::TYPE_BREAKPOINT
-                    || machine.core_pmus().iter().any(|pmu| pmu.kind == encoding.kind);
+                    || machine
+                        .core_pmus()
+                        .iter()
+                        .any(|pmu| pmu.kind == encoding.kind);
                 spec.modifiers.apply(encoding, leader, filters_guests);
             }
         } else if matches!(event.source, Source::OffCpu | Source::RunqueueWait)
-            && ['u', 'k'].into_iter().any(|mode| spec.modifiers.excludes(mode))
+            && ['u', 'k']
+                .into_iter()
+                .any(|mode| spec.modifiers.excludes(mode))
         {
-            return Err(spec.place.error("time off a CPU is in neither user nor kernel mode; drop the modifier"));
+            return Err(spec
+                .place
+                .error("time off a CPU is in neither user nor kernel mode; drop the modifier"));
         }
     }
     Ok(found)
@@ -87,8 +118,15 @@ fn one(spec: &Spec<'_>, leader: bool, machine: &dyn Machine) -> Result<Vec<Resol
 
 /// The events that mean the same on every machine, and so cost no look at this one.
 fn by_syntax(spec: &Spec<'_>) -> Option<Resolved> {
-    let counter = |pmu: &str, kind, config| Encoding { pmu: pmu.to_owned(), kind, config, ..Encoding::default() };
-    let new = |source, kind, origin, description: &str| Some(Resolved::new(spec.text, source, kind, origin, description));
+    let counter = |pmu: &str, kind, config| Encoding {
+        pmu: pmu.to_owned(),
+        kind,
+        config,
+        ..Encoding::default()
+    };
+    let new = |source, kind, origin, description: &str| {
+        Some(Resolved::new(spec.text, source, kind, origin, description))
+    };
     match spec.body {
         Body::Name(name) => {
             if let Some(event) = generic::software(name) {
@@ -102,17 +140,32 @@ fn by_syntax(spec: &Spec<'_>) -> Option<Resolved> {
         Body::Numeric { kind, config } => {
             let pmu = match kind {
                 generic::TYPE_SOFTWARE => "software".to_owned(),
-                generic::TYPE_HARDWARE | generic::TYPE_CACHE | generic::TYPE_RAW => "cpu".to_owned(),
+                generic::TYPE_HARDWARE | generic::TYPE_CACHE | generic::TYPE_RAW => {
+                    "cpu".to_owned()
+                }
                 _ => format!("type {kind}"),
             };
             let source = Source::Counter(vec![counter(&pmu, kind, config)]);
-            new(source, Kind::Raw, Origin::Typed, "The event with this type and config")
+            new(
+                source,
+                Kind::Raw,
+                Origin::Typed,
+                "The event with this type and config",
+            )
         }
-        Body::Breakpoint { address, length, access } => {
+        Body::Breakpoint {
+            address,
+            length,
+            access,
+        } => {
             let (breakpoint_type, usual_length, what) = match access.to_ascii_lowercase().as_str() {
                 "r" => (1, 4, "Reads"),
                 "w" => (2, 4, "Writes"),
-                "x" => (4, if cfg!(target_arch = "x86_64") { 8 } else { 4 }, "Executions"),
+                "x" => (
+                    4,
+                    if cfg!(target_arch = "x86_64") { 8 } else { 4 },
+                    "Executions",
+                ),
                 _ => (3, 4, "Reads and writes"),
             };
             let encoding = Encoding {
@@ -121,10 +174,21 @@ fn by_syntax(spec: &Spec<'_>) -> Option<Resolved> {
                 breakpoint_type,
                 ..counter("breakpoint", generic::TYPE_BREAKPOINT, 0)
             };
-            let description = format!("{what} of the memory at {address:#x}, caught by a debug register");
-            new(Source::Counter(vec![encoding]), Kind::Breakpoint, Origin::Typed, &description)
+            let description =
+                format!("{what} of the memory at {address:#x}, caught by a debug register");
+            new(
+                Source::Counter(vec![encoding]),
+                Kind::Breakpoint,
+                Origin::Typed,
+                &description,
+            )
         }
-        Body::Probe(ref probe) => new(Source::Probe(probe.clone()), Kind::Probe, Origin::Typed, &probe.description()),
+        Body::Probe(ref probe) => new(
+            Source::Probe(probe.clone()),
+            Kind::Probe,
+            Origin::Typed,
+            &probe.description(),
+        ),
         Body::Tracepoint { .. } => None,
     }
 }

@@ -10,8 +10,20 @@ use crate::event::{
 
 /// They shape perf's own recording, and change nothing that is counted.
 const IGNORED: &[&str] = &[
-    "time", "call-graph", "stack-size", "max-stack", "inherit", "no-inherit", "overwrite",
-    "no-overwrite", "percore", "metric-id", "branch_type", "aux-output", "aux-sample-size", "nr",
+    "time",
+    "call-graph",
+    "stack-size",
+    "max-stack",
+    "inherit",
+    "no-inherit",
+    "overwrite",
+    "no-overwrite",
+    "percore",
+    "metric-id",
+    "branch_type",
+    "aux-output",
+    "aux-sample-size",
+    "nr",
 ];
 
 #[derive(Default)]
@@ -28,10 +40,17 @@ impl<'a> Settings<'a> {
         for term in terms {
             let within = |max: u64| match term.value.and_then(syntax::number) {
                 Some(value) if (1..=max).contains(&value) => Ok(value),
-                _ => Err(term.place.error(format_args!("{} takes a number from 1 to {max}", term.key))),
+                _ => Err(term
+                    .place
+                    .error(format_args!("{} takes a number from 1 to {max}", term.key))),
             };
             match term.key.to_ascii_lowercase().as_str() {
-                "name" => settings.name = Some(term.value.ok_or_else(|| term.place.error("expected name=NAME"))?),
+                "name" => {
+                    settings.name = Some(
+                        term.value
+                            .ok_or_else(|| term.place.error("expected name=NAME"))?,
+                    )
+                }
                 "period" => settings.rate = Some(Rate::Period(within(i64::MAX as u64)?)),
                 "freq" => settings.rate = Some(Rate::Frequency(within(u32::MAX.into())? as u32)),
                 key if IGNORED.contains(&key) => {}
@@ -43,8 +62,11 @@ impl<'a> Settings<'a> {
 }
 
 pub fn field(formats: &[Format], key: &str) -> Option<Format> {
-    let own = formats.iter().find(|format| format.name.eq_ignore_ascii_case(key));
-    own.cloned().or_else(|| Format::whole_word(&key.to_ascii_lowercase()))
+    let own = formats
+        .iter()
+        .find(|format| format.name.eq_ignore_ascii_case(key));
+    own.cloned()
+        .or_else(|| Format::whole_word(&key.to_ascii_lowercase()))
 }
 
 /// Sets one field. A term without a value is a flag, and sets it to 1.
@@ -60,7 +82,9 @@ pub fn apply(term: &Term<'_>, formats: &[Format], encoding: &mut Encoding) -> Re
         Some(value) if value <= format.max() => format.set(encoding, value),
         _ => {
             let max = format.max();
-            return Err(place.error(format_args!("{key} takes a number from 0 to {max:#x}, in decimal or after 0x")));
+            return Err(place.error(format_args!(
+                "{key} takes a number from 0 to {max:#x}, in decimal or after 0x"
+            )));
         }
     }
     Ok(())
@@ -70,7 +94,9 @@ pub fn apply(term: &Term<'_>, formats: &[Format], encoding: &mut Encoding) -> Re
 pub fn without_pmu(mut resolved: Resolved, terms: &[Term<'_>]) -> Result<Resolved> {
     for term in terms {
         let Source::Counter(encodings) = &mut resolved.event.source else {
-            return Err(term.place.error("this event takes only the terms name, period and freq"));
+            return Err(term
+                .place
+                .error("this event takes only the terms name, period and freq"));
         };
         for encoding in encodings {
             apply(term, &[], encoding)?;
