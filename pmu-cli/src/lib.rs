@@ -7,6 +7,7 @@ pub mod cli;
 pub mod error;
 pub mod event;
 pub mod host;
+pub mod probe;
 pub mod profile;
 pub mod session;
 pub mod symbolize;

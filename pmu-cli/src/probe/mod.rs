@@ -1,0 +1,124 @@
+//! Where in an ELF file a uprobe goes: a function's entry, its exits, or a USDT probe's sites.
+//!
+//! A probe in the wrong place corrupts the program, so whatever is in doubt is refused.
+
+mod binary;
+mod callers;
+mod decode;
+mod entry;
+mod exits;
+mod frames;
+mod indirect;
+mod locate;
+mod names;
+mod program;
+#[cfg(test)]
+mod tests;
+mod usdt;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use self::{binary::Binary, program::Program};
+
+#[derive(Clone, Debug)]
+pub struct Entries {
+    pub path: PathBuf,
+    /// In the file. There are several for overloads, copies made by the compiler, and IFUNCs.
+    pub offsets: Vec<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct UsdtSites {
+    pub path: PathBuf,
+    pub sites: Vec<UsdtSite>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UsdtSite {
+    pub offset: u64,
+    /// The file offset of the counter that tells the program that the probe is on.
+    pub semaphore: Option<u64>,
+}
+
+/// Both ends of a function's calls. A return probe would replace the return address, which kills
+/// programs that walk their own stack, so the instructions by which a call leaves are probed instead.
+#[derive(Clone, Debug)]
+pub struct FunctionSites {
+    pub path: PathBuf,
+    /// Calls belong to goroutines, whose stacks move. The entry is after the stack check.
+    pub go: bool,
+    /// One for each offset, in order.
+    pub sites: Vec<Site>,
+    /// The file offsets of return addresses at which a [`Exit::Return`] site waits, in order.
+    pub watched_returns: Vec<u64>,
+    /// Where the [`Exit::Away`] sites go, in words.
+    pub tail_calls: Vec<String>,
+}
+
+/// A site that has both parts enters first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Site {
+    pub offset: u64,
+    /// The stack pointer here is as the call left it.
+    pub enters: bool,
+    pub exit: Option<Exit>,
+}
+
+/// Each applies only when the stack pointer is at or above the entry's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// The call ends.
+    Return,
+    /// A jump back to the entry, which is then no new call.
+    Restart,
+    /// A tail call into code that is not probed. The call ends at its return address if that is
+    /// watched. Otherwise it ends here, without the callee's time, which the report must say.
+    Away,
+}
+
+/// The places that `uprobe:PATH:SYMBOL` counts.
+pub fn entries(path: &Path, symbol: &str) -> Result<Entries> {
+    with_binary(path, |binary| {
+        let program = Program::new(binary)?;
+        let offsets = (names::find(&program, symbol)?.into_iter())
+            .map(|start| binary.offset(entry::for_counting(&program, start)?))
+            .collect::<Result<_>>();
+        Ok(Entries {
+            path: binary.path.to_owned(),
+            offsets: offsets.with_context(|| cannot_probe(binary, symbol))?,
+        })
+    })
+}
+
+/// An empty `provider` stands for any.
+pub fn usdt(path: &Path, provider: &str, name: &str) -> Result<UsdtSites> {
+    with_binary(path, |binary| {
+        Ok(UsdtSites {
+            path: binary.path.to_owned(),
+            sites: usdt::sites(binary, provider, name)?,
+        })
+    })
+}
+
+pub fn function(path: &Path, symbol: &str) -> Result<FunctionSites> {
+    with_binary(path, |binary| {
+        let program = Program::new(binary)?;
+        let starts = names::find(&program, symbol)?;
+        exits::sites(&program, &starts).with_context(|| cannot_probe(binary, symbol))
+    })
+}
+
+fn with_binary<T>(path: &Path, read: impl FnOnce(&Binary) -> Result<T>) -> Result<T> {
+    let path = locate::locate(path)?;
+    let data = binary::map(&path)?;
+    read(&Binary::parse(&path, &data)?)
+}
+
+fn cannot_probe(binary: &Binary, symbol: &str) -> String {
+    format!(
+        "cannot probe `{symbol}` in {} safely",
+        binary.path.display()
+    )
+}
