@@ -19,7 +19,8 @@ impl PerfStat {
 
     /// `perf stat WORDS`, whose counts `total` gives once it has ended.
     pub fn command(&self, words: &str) -> Command {
-        let mut perf = command("perf", &format!("stat -x ; {words} -o"));
+        // perf mounts tracefs and leaves it, which would change the machine under later tests.
+        let mut perf = command("unshare", &format!("-m perf stat -x ; {words} -o"));
         perf.arg(self.counts.path());
         perf
     }

@@ -1,7 +1,11 @@
 //! The project's chores: `cargo xtask --help`.
 
+mod arch;
+mod build;
 mod shell;
+mod test;
 mod tools;
+mod vm;
 
 use anyhow::Result;
 use clap::Parser;
@@ -9,12 +13,18 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Install what the tests need, and run them all
+    Test(test::Args),
+    /// Run the end-to-end tests, or a shell command, in QEMU guests
+    Vm(vm::Args),
     /// Install the tools that build the eBPF programs
     Tools,
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Test(args) => test::run(&args),
+        Task::Vm(args) => vm::run(&args),
         Task::Tools => tools::rust_src().and_then(|()| tools::bpf_linker()),
     }
 }

@@ -1,9 +1,9 @@
 //! Runs other programs.
-#![allow(dead_code)]
 
 use std::{
     env,
     ffi::OsStr,
+    fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -23,6 +23,19 @@ pub fn target_dir() -> PathBuf {
 /// Where downloads and the builds of peers are kept. Several checkouts can share `$PMUTRACE_CACHE`.
 pub fn cache_dir() -> PathBuf {
     env::var_os("PMUTRACE_CACHE").map_or_else(|| target_dir().join("cache"), PathBuf::from)
+}
+
+/// A folder in the cache. `fill` makes its contents, once; a run that fails leaves nothing.
+pub fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let folder = cache_dir().join(name);
+    if !folder.exists() {
+        eprintln!("Preparing {name}");
+        fs::create_dir_all(cache_dir())?;
+        let partial = tempfile::tempdir_in(cache_dir())?;
+        fill(partial.path()).with_context(|| format!("preparing {name}"))?;
+        fs::rename(partial.keep(), &folder)?;
+    }
+    Ok(folder)
 }
 
 /// A command that runs in the checkout. Its words are split at spaces; add a path with `arg`.

@@ -1,0 +1,27 @@
+//! Visits every cgroup below one, and causes a known number of faults in each.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::Result;
+
+use crate::work::Pages;
+
+#[derive(clap::Parser)]
+pub struct Args {
+    /// The parent's folder
+    parent: PathBuf,
+    #[arg(long, default_value_t = 10)]
+    faults: u64,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut pages = Pages::new()?;
+    for entry in fs::read_dir(&args.parent)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            fs::write(entry.path().join("cgroup.procs"), "0")?;
+            pages.fault(args.faults);
+        }
+    }
+    Ok(())
+}

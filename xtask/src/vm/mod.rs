@@ -1,0 +1,73 @@
+//! `cargo xtask vm`: runs the end-to-end tests, or a shell command, on Debian's kernels in QEMU.
+
+mod debian;
+mod image;
+mod qemu;
+
+use std::{path::PathBuf, time::Instant};
+
+use anyhow::{Result, ensure};
+
+use crate::{arch::Arch, build, tools};
+use debian::Kernel;
+
+#[derive(clap::Parser)]
+pub struct Args {
+    #[arg(long, value_delimiter = ',', default_values = ["x86-64", "arm64"])]
+    arch: Vec<Arch>,
+    #[arg(long, value_delimiter = ',', default_values = ["6.1", "6.12", "6.12-newest"])]
+    kernel: Vec<Kernel>,
+    #[arg(long, default_value_t = 2)]
+    cpus: u32,
+    /// The cargo profile to build
+    #[arg(long, default_value = "release")]
+    profile: String,
+    /// Build nothing: take pmutrace, e2e and workload from this folder
+    #[arg(long, value_name = "DIR", requires = "arch")]
+    binaries: Option<PathBuf>,
+    /// Put this file in the guest's /bin too, with its libraries, or in place of one of that name
+    #[arg(long, value_name = "FILE")]
+    copy: Vec<PathBuf>,
+    /// Only the tests whose names contain this
+    #[arg(conflicts_with = "command")]
+    filter: Option<String>,
+    /// A shell command to run instead of the tests
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    tools::debian_packages(&["binutils", "cpio", "qemu-system-arm", "qemu-system-x86"])?;
+    let job = match args.command.is_empty() {
+        true => format!("e2e {}", args.filter.as_deref().unwrap_or_default()),
+        false => args.command.join(" "),
+    };
+    let mut failed = Vec::new();
+    for &arch in &args.arch {
+        let folder = match &args.binaries {
+            Some(folder) => folder.clone(),
+            None => build::programs(arch, &args.profile)?,
+        };
+        let mut programs = args.copy.clone();
+        programs.extend(["pmutrace", "e2e", "workload"].map(|name| folder.join(name)));
+        let image = image::build(arch, &programs, &job)?;
+        for &kernel in &args.kernel {
+            let kernel = debian::kernel(arch, kernel)?;
+            let name = kernel.file_name().unwrap_or_default().display().to_string();
+            eprintln!("\n== {name}");
+            let start = Instant::now();
+            let machine = qemu::Machine {
+                arch,
+                cpus: args.cpus,
+                kernel: &kernel,
+                image: image.path(),
+            };
+            if !machine.boot(|line| println!("{line}"))? {
+                failed.push(name);
+            }
+            eprintln!("== {:.0?}", start.elapsed());
+        }
+    }
+    ensure!(failed.is_empty(), "failed on {}", failed.join(", "));
+    Ok(())
+}
