@@ -10,9 +10,13 @@
 
 mod alternate;
 mod faults;
+mod forks;
+mod pingpong;
 mod spin;
 mod split;
+mod stacks;
 mod syscalls;
+mod tour;
 mod work;
 
 use std::{fs, io, path::PathBuf};
@@ -27,9 +31,13 @@ const WORKLOADS: &[Workload] = &[
         alternate::run(Parser::parse_from(words))
     }),
     ("faults", |words| faults::run(Parser::parse_from(words))),
+    ("forks", |words| forks::run(Parser::parse_from(words))),
+    ("pingpong", |words| pingpong::run(Parser::parse_from(words))),
     ("spin", |words| spin::run(Parser::parse_from(words))),
     ("split", |words| split::run(Parser::parse_from(words))),
+    ("stacks", |words| stacks::run(Parser::parse_from(words))),
     ("syscalls", |words| syscalls::run(Parser::parse_from(words))),
+    ("tour", |words| tour::run(Parser::parse_from(words))),
 ];
 
 #[derive(Parser)]

@@ -11,6 +11,7 @@ use std::{
 use anyhow::Result;
 use rustix::{
     mm::{self, Advice, MapFlags, ProtFlags},
+    process::{Pid, WaitOptions, waitpid},
     thread::{CpuSet, sched_setaffinity},
     time::{ClockId, clock_gettime},
 };
@@ -26,6 +27,25 @@ pub fn pin(cpu: usize) -> Result<()> {
     let mut cpus = CpuSet::new();
     cpus.set(cpu);
     Ok(sched_setaffinity(None, &cpus)?)
+}
+
+/// Runs `life` in a child process. The caller must have no other thread.
+pub fn fork(life: impl FnOnce() -> Result<()>) -> Result<Pid> {
+    // SAFETY: without other threads, the child's copy of the process is consistent.
+    match unsafe { libc::fork() } {
+        -1 => Err(std::io::Error::last_os_error().into()),
+        // SAFETY: `_exit` only ends the process.
+        0 => unsafe { libc::_exit(life().is_err().into()) },
+        pid => Ok(Pid::from_raw(pid).expect("a child's pid is positive")),
+    }
+}
+
+/// Waits for a child, which must succeed.
+pub fn wait(child: Pid) -> Result<()> {
+    let ended = waitpid(Some(child), WaitOptions::empty())?;
+    let status = ended.and_then(|(_, status)| status.exit_status());
+    anyhow::ensure!(status == Some(0), "a child failed");
+    Ok(())
 }
 
 #[derive(Default)]
