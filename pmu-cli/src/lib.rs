@@ -4,9 +4,11 @@
 //! stacks, `profile` holds the result, and the views read it.
 
 pub mod cli;
+pub mod elf;
 pub mod error;
 pub mod event;
 pub mod host;
+pub mod http;
 pub mod probe;
 pub mod profile;
 pub mod session;

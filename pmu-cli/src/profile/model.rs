@@ -158,7 +158,7 @@ pub struct Frame {
     /// As shown: demangled, `name_[k]` in the kernel, `file+0xoffset` without a symbol.
     pub name: Arc<str>,
     pub module: Option<Arc<Module>>,
-    /// The offset in the module's file, kept only without a symbol, so that it can be named later.
+    /// The address in the module's ELF file, kept only without a symbol, so that it can be named later.
     pub unnamed_offset: Option<u64>,
     pub file: Option<Arc<str>>,
     /// 0 when unknown.

@@ -1,5 +1,18 @@
 //! Follows processes' mappings, and turns a sample's registers and memory into places in files.
 
+mod address_space;
+mod binaries;
+mod binary;
 mod input;
+mod jit;
+mod place;
+mod processes;
+mod rules;
+mod step;
+mod unwinder;
 
+pub use binary::{Binary, Contents};
 pub use input::*;
+pub use jit::{Jit, Runtime};
+pub use place::Place;
+pub use unwinder::{Unwind, Unwinder};

@@ -1,0 +1,25 @@
+//! Reads the files that measured processes run.
+//!
+//! Those processes can forge the files, and shorten them at any moment. So nothing here maps
+//! them, and every size that a file states is checked against a limit before it is believed.
+
+mod code;
+mod file;
+mod go;
+mod open;
+mod reader;
+mod section;
+mod symbols;
+mod unwind_table;
+
+pub use code::*;
+pub use file::*;
+pub use go::*;
+pub use open::*;
+pub use reader::*;
+pub use section::*;
+pub use symbols::*;
+pub use unwind_table::*;
+
+/// Processes run on the machine that measures them, so this is their architecture too.
+pub const ARM64: bool = cfg!(target_arch = "aarch64");

@@ -1,0 +1,223 @@
+//! Sorts places by their source of names, and remembers the names within a bound.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
+
+use foldhash::HashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::{
+    debug_files::DebugFiles,
+    debuginfod::Debuginfod,
+    file_names::{FileNames, unnamed},
+    jit::JitNames,
+};
+use crate::{
+    profile::{Frame, Module},
+    unwind::{Binary, Place},
+};
+
+const MAX_NAMED_PLACES: usize = 50_000;
+/// The bounds on the files that stay ready to name new places.
+const MAX_OPEN_FILES: usize = 16;
+const MAX_BYTES_HELD: usize = 32 << 20;
+const MAX_IDLE_CALLS: u64 = 60;
+const MAX_PATHS_IN_A_NOTE: usize = 3;
+
+/// A function, then those inlined into it.
+pub type Frames = SmallVec<[Frame; 1]>;
+
+pub struct Symbolizer {
+    lines: bool,
+    debug_files: DebugFiles,
+    server: Option<Debuginfod>,
+    files: HashMap<u64, Known>,
+    jits: JitNames,
+    calls: u64,
+    /// Paths that the last call could not read.
+    unreadable: BTreeSet<String>,
+}
+
+struct Known {
+    binary: Weak<Binary>,
+    module: Arc<Module>,
+    frames: HashMap<u64, Frames>,
+    names: Option<FileNames>,
+    is_unreadable: bool,
+    awaits_download: bool,
+    last_read: u64,
+}
+
+impl Symbolizer {
+    /// `lines` says whether frames need their files and lines.
+    pub fn new(debug_dirs: Vec<PathBuf>, lines: bool) -> Self {
+        Self {
+            lines,
+            debug_files: DebugFiles::new(debug_dirs),
+            server: Debuginfod::from_environment(),
+            files: HashMap::default(),
+            jits: JitNames::default(),
+            calls: 0,
+            unreadable: BTreeSet::new(),
+        }
+    }
+
+    /// The frames of each place, outermost first. Many places in one call cost least.
+    pub fn name(&mut self, places: &[Place]) -> Vec<Frames> {
+        self.calls += 1;
+        self.forget_unused();
+        let mut offsets = BTreeMap::<u64, (&Arc<Binary>, Vec<u64>)>::new();
+        for place in places {
+            if let Place::File { binary, offset } = place {
+                offsets
+                    .entry(binary.id)
+                    .or_insert((binary, Vec::new()))
+                    .1
+                    .push(*offset);
+            }
+        }
+        loop {
+            for (binary, offsets) in offsets.values() {
+                self.read_names(binary, offsets);
+            }
+            if !self.server.as_mut().is_some_and(Debuginfod::wait) {
+                break;
+            }
+            self.files.retain(|_, known| !known.awaits_download);
+        }
+        let used = offsets.keys().map(|id| &self.files[id]);
+        let unreadable = used.filter(|known| known.is_unreadable);
+        self.unreadable = unreadable.map(|known| known.module.path.clone()).collect();
+
+        self.jits.begin();
+        let frames = |place: &Place| match place {
+            Place::File { binary, offset } => self.files[&binary.id].frames[offset].clone(),
+            Place::Jit { jit, address } => smallvec![self.jits.name(jit, *address)],
+            Place::Unknown => smallvec![Frame {
+                name: "[unknown]".into(),
+                ..Frame::default()
+            }],
+        };
+        places.iter().map(frames).collect()
+    }
+
+    /// Why the last call to `name` left names out, and what to do about it.
+    pub fn notes(&mut self) -> Vec<String> {
+        let mut notes = self.jits.notes();
+        notes.extend(self.server.iter().flat_map(Debuginfod::notes));
+        if !self.unreadable.is_empty() {
+            let paths: Vec<_> = self
+                .unreadable
+                .iter()
+                .take(MAX_PATHS_IN_A_NOTE)
+                .cloned()
+                .collect();
+            let more = if self.unreadable.len() > paths.len() {
+                " and more"
+            } else {
+                ""
+            };
+            notes.push(format!(
+                "Names are missing from files that were overwritten, gone or not readable: {}{more}.",
+                paths.join(", ")
+            ));
+        }
+        notes
+    }
+
+    fn read_names(&mut self, binary: &Arc<Binary>, offsets: &[u64]) {
+        let known = self
+            .files
+            .entry(binary.id)
+            .or_insert_with(|| Known::new(binary));
+        let mut new = offsets.to_vec();
+        new.retain(|offset| !known.frames.contains_key(offset));
+        new.sort_unstable();
+        new.dedup();
+        if new.is_empty() {
+            return;
+        }
+        known.last_read = self.calls;
+        let ready = known.names.take().filter(|names| names.is_current(binary));
+        known.names =
+            ready.or_else(|| FileNames::open(binary, &self.debug_files, self.server.as_mut()));
+        let frames = match &mut known.names {
+            Some(names) => names.name(&new, &known.module, self.lines),
+            None => new
+                .iter()
+                .map(|&offset| smallvec![unnamed(&known.module, offset, None)])
+                .collect(),
+        };
+        let lacks_names = frames
+            .iter()
+            .any(|frames| frames[0].unnamed_offset.is_some());
+        known.is_unreadable |=
+            (known.names.as_ref()).is_none_or(|names| names.was_overwritten && lacks_names);
+        known.awaits_download |= known
+            .names
+            .as_ref()
+            .is_some_and(|names| names.awaits_download);
+        known.frames.extend(new.into_iter().zip(frames));
+        self.close_excess();
+    }
+
+    fn close_excess(&mut self) {
+        let mut open: Vec<_> = self
+            .files
+            .values_mut()
+            .filter(|known| known.names.is_some())
+            .collect();
+        open.sort_unstable_by_key(|known| std::cmp::Reverse(known.last_read));
+        let (mut files, mut bytes) = (0, 0);
+        for known in open {
+            let held = known.names.as_ref().map_or(0, FileNames::bytes_held);
+            // Most runs have one call, and nothing to keep a file ready for.
+            if self.calls == 1
+                || files == MAX_OPEN_FILES
+                || files > 0 && bytes + held > MAX_BYTES_HELD
+            {
+                known.names = None;
+            } else {
+                (files, bytes) = (files + 1, bytes + held);
+            }
+        }
+    }
+
+    fn forget_unused(&mut self) {
+        let is_full = self
+            .files
+            .values()
+            .map(|known| known.frames.len())
+            .sum::<usize>()
+            > MAX_NAMED_PLACES;
+        self.files.retain(|_, known| {
+            if self.calls - known.last_read > MAX_IDLE_CALLS {
+                known.names = None;
+            }
+            if is_full {
+                known.frames = HashMap::default();
+            }
+            known.binary.strong_count() > 0
+        });
+    }
+}
+
+impl Known {
+    fn new(binary: &Arc<Binary>) -> Self {
+        Self {
+            binary: Arc::downgrade(binary),
+            module: Arc::new(Module {
+                path: binary.path.to_string_lossy().into_owned(),
+                build_id: binary.build_id.clone(),
+            }),
+            frames: HashMap::default(),
+            names: None,
+            is_unreadable: false,
+            awaits_download: false,
+            last_read: 0,
+        }
+    }
+}
