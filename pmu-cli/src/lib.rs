@@ -9,6 +9,7 @@ pub mod error;
 pub mod event;
 pub mod host;
 pub mod http;
+pub mod output;
 pub mod probe;
 pub mod profile;
 pub mod session;

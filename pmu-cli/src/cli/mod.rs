@@ -2,6 +2,7 @@
 
 pub mod measure_flags;
 pub mod time;
+pub mod view_flags;
 
 use std::process::ExitCode;
 

@@ -122,7 +122,6 @@ pub struct Slice {
     pub start_ns: i64,
     pub duration_ns: u64,
     pub events: Vec<EventInfo>,
-    pub metrics: Vec<Metric>,
     pub lost: BTreeMap<String, u64>,
 }
 

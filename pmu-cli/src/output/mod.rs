@@ -1,0 +1,16 @@
+//! Turns a profile into text, data or a page, and puts it where the user asked.
+
+mod caveats;
+mod csv;
+mod destination;
+mod folded;
+mod format;
+mod json;
+mod sink;
+pub mod table;
+pub mod text;
+pub mod units;
+
+pub use destination::{Destination, write_file};
+pub use format::Format;
+pub use sink::{Layout, Sink};

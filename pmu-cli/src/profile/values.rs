@@ -1,0 +1,124 @@
+//! Small operations on the model's parts, shared by every view.
+
+use std::hash::Hash;
+
+use anyhow::Result;
+use smallvec::SmallVec;
+
+use super::*;
+use crate::bad_input;
+
+/// One for each of a profile's events.
+pub type Values = SmallVec<[Value; 1]>;
+
+/// Under this many samples, an estimate is too rough to be part of a ratio.
+pub const MIN_SAMPLES: u64 = 10;
+
+/// The index of `item`, which is added if it is new.
+pub fn intern<T: Hash + Eq>(table: &mut Table<T>, item: T) -> u32 {
+    table.insert_full(item).0 as u32
+}
+
+pub fn add_values(sum: &mut [Value], values: &[Value]) {
+    for (sum, value) in sum.iter_mut().zip(values) {
+        sum.amount = sum.amount.saturating_add(value.amount);
+        sum.samples = sum.samples.saturating_add(value.samples);
+    }
+}
+
+impl Value {
+    /// Every hit had its stack taken, so no part of it is an estimate.
+    pub fn is_exhaustive(self) -> bool {
+        self.samples >= self.amount
+    }
+}
+
+impl Profile {
+    pub fn event_names(&self) -> Vec<&str> {
+        self.events.iter().map(|event| &*event.name).collect()
+    }
+
+    pub fn zeros(&self) -> Values {
+        smallvec::smallvec![Value::default(); self.events.len()]
+    }
+
+    pub fn totals(&self) -> Values {
+        let mut totals = self.zeros();
+        for entry in &self.entries {
+            add_values(&mut totals, &entry.values);
+        }
+        totals
+    }
+
+    /// The frames of a stack, outermost first.
+    pub fn frames_of(&self, stack: StackId) -> impl DoubleEndedIterator<Item = &Frame> + Clone {
+        (self.stacks[stack as usize].iter()).map(|&frame| &self.frames[frame as usize])
+    }
+
+    /// The names on a stack, outermost first.
+    pub fn names_of(
+        &self,
+        stack: Option<StackId>,
+    ) -> impl DoubleEndedIterator<Item = &str> + Clone {
+        let frames = stack.into_iter().flat_map(|stack| self.frames_of(stack));
+        (frames.map(|frame| &*frame.name)).chain(stack.is_none().then_some(NOT_SAMPLED))
+    }
+
+    pub fn has_spans(&self) -> bool {
+        self.spanned || !self.spans.is_empty()
+    }
+}
+
+impl EventInfo {
+    /// An event that was on a counter all the time.
+    pub fn new(name: &str, unit: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            unit: unit.to_owned(),
+            scale: 1.0,
+            running: 1.0,
+            ..Self::default()
+        }
+    }
+
+    /// A span's wall time, which is shown like an event.
+    pub fn wall() -> Self {
+        Self::new("wall", "ns")
+    }
+
+    pub fn was_counted(&self) -> bool {
+        self.running > 0.0
+    }
+
+    /// `amount` in the event's unit; unknown if the event never ran.
+    pub fn in_unit(&self, amount: u64) -> Option<f64> {
+        self.was_counted().then_some(amount as f64 * self.scale)
+    }
+}
+
+/// The place of the event that a user means by `name`: the same spelling, else any letter case.
+pub fn find_event(names: &[impl AsRef<str>], name: &str) -> Result<usize> {
+    let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
+    let name = name.trim();
+    (names.iter().position(|known| *known == name))
+        .or_else(|| {
+            names
+                .iter()
+                .position(|known| known.eq_ignore_ascii_case(name))
+        })
+        .ok_or_else(|| bad_input!("`{name}` is not among the events: {}", names.join(", ")))
+}
+
+impl Cgroup {
+    /// The names that are known, of unit, container, pod and namespace.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let names = [&self.unit, &self.container, &self.pod, &self.namespace];
+        names.into_iter().filter_map(Option::as_deref)
+    }
+}
+
+/// Whether the cgroup `path` is `root` or below it.
+pub fn is_within(path: &str, root: &str) -> bool {
+    (path.strip_prefix(root.trim_end_matches('/')))
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
