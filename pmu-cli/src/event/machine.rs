@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Format;
+use super::{CpuId, Encoding, Format, vendor::VendorTable};
 
 pub trait Machine {
     /// Sorted by name, with numbered boxes in numeric order.
@@ -10,12 +10,32 @@ pub trait Machine {
     fn formats(&self, pmu: &Pmu) -> &[Format];
     /// `name` is one of `pmu.aliases`.
     fn alias(&self, pmu: &Pmu, name: &str) -> Result<Alias>;
-    /// Every tracepoint, as `category:name`.
+    /// On Arm, each core PMU may have a CPU of its own.
+fn cpu(&self, pmu: &Pmu) -> Option<&CpuId>;
+fn vendor_table(&self, pmu: &Pmu) -> Result<&VendorTable>;
+fn has_event_dir(&self) -> bool;
+/// Whether two hardware threads share each core.
+fn smt(&self) -> bool;
+/// The issue slots in a cycle, as an Arm PMU states them.
+fn slots(&self, pmu: &Pmu) -> Option<u64>;
+/// The programmable counters that a group can count on getting.
+fn free_counters(&self) -> usize;
+/// `None` when only trying could tell, and the machine is not this one.
+fn opens(&self, encoding: &Encoding) -> Option<bool>;
+/// Every tracepoint, as `category:name`.
     fn tracepoint_names(&self) -> Result<&[String]>;
     /// Looks up one tracepoint by its exact name, which is cheaper than listing them.
     fn tracepoint(&self, category: &str, name: &str) -> Result<Option<Tracepoint>>;
 
-    fn core_pmus(&self) -> Vec<&Pmu> {
+    /// A bad `--event-dir` is an error even when no event needs it.
+fn check_event_dir(&self) -> Result<()> {
+    if self.has_event_dir() {
+        for pmu in self.core_pmus() { self.vendor_table(pmu)?; }
+    }
+    Ok(())
+}
+
+fn core_pmus(&self) -> Vec<&Pmu> {
         let pmus = self.pmus().iter();
         pmus.filter(|pmu| pmu.scope == Scope::Core).collect()
     }
@@ -31,6 +51,8 @@ pub struct Pmu {
     pub cpus: Option<Vec<u32>>,
     /// The names in its `events` folder.
     pub aliases: Vec<String>,
+/// sysfs does not have it; it stands for the counters that the CPU would have.
+pub assumed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

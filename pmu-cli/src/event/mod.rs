@@ -2,7 +2,14 @@
 //!
 //! `syntax` parses, `resolve` looks names up on a `Machine`, and `planner` builds the `Plan`.
 
+mod cpu;
 mod cursor;
+pub mod explain;
+mod grouping;
+pub mod hardware;
+pub mod listing;
+mod portable;
+pub mod vendor;
 mod format;
 pub mod generic;
 mod glob;
@@ -18,6 +25,7 @@ mod suggest;
 mod syntax;
 pub mod syscall;
 
+pub use cpu::CpuId;
 pub use format::Format;
 pub use kind::{Kind, Origin};
 pub use machine::*;

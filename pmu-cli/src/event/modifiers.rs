@@ -5,32 +5,38 @@ use super::Encoding;
 pub const LETTERS: &str = "ukhpPGHSDIWeb";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Modifiers(String);
+pub struct Modifiers {
+    letters: String,
+    /// perf leaves guests out, unless the event has modifiers and none of them is `u` or `p`.
+    counts_guests: bool,
+}
 
 impl Modifiers {
     pub fn parse(text: &str) -> Option<Self> {
         // `:U` and `:K` mean nothing else, but `:P` and `:H` do.
         let letters = text.replace('U', "u").replace('K', "k");
         let valid = !text.is_empty() && letters.chars().all(|c| LETTERS.contains(c));
-        valid.then_some(Self(letters))
+        let counts_guests = !letters.contains(['u', 'p']);
+valid.then_some(Self { letters, counts_guests })
     }
 
     /// A member's modifiers together with its group's.
     pub fn and(&self, group: &Self) -> Self {
-        Self(format!("{}{}", self.0, group.0))
+        let letters = format!("{}{}", self.letters, group.letters);
+Self { counts_guests: self.counts_guests && !letters.contains(['u', 'p']), letters }
     }
 
     pub fn has(&self, letter: char) -> bool {
-        self.0.contains(letter)
+        self.letters.contains(letter)
     }
 
     pub fn precision(&self) -> usize {
-        self.0.matches('p').count()
+        self.letters.matches('p').count()
     }
 
     /// Whether they select some of user, kernel and hypervisor mode, and leave out `mode`.
     pub fn excludes(&self, mode: char) -> bool {
-        self.0.contains(['u', 'k', 'h']) && !self.has(mode)
+        self.letters.contains(['u', 'k', 'h']) && !self.has(mode)
     }
 
     /// `filters_guests` is false for the PMUs that refuse `exclude_guest`, which perf then clears.
@@ -40,7 +46,7 @@ impl Modifiers {
         encoding.exclude_hv = self.excludes('h');
         encoding.exclude_idle = self.has('I');
         encoding.exclude_host = self.has('G') && !self.has('H');
-        encoding.exclude_guest = !self.has('G') && (self.has('H') || filters_guests);
+        encoding.exclude_guest = !self.has('G') && (self.has('H') || filters_guests && !self.counts_guests);
         encoding.precise_max = self.has('P');
         encoding.precise_ip = if self.has('P') {
             3

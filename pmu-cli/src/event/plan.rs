@@ -14,6 +14,8 @@ pub struct Plan {
     /// Matches outside the cores for a bare name, such as an Arm interconnect's `cycles`. They are
     /// measured only for a whole machine's totals, and only if they open.
     pub incidental: Vec<Event>,
+/// What a reader must know about these events, a sentence each.
+pub notes: Vec<String>,
 }
 
 impl Plan {
@@ -91,6 +93,16 @@ pub enum Probe {
     },
 }
 
+impl Event {
+    /// Empty for an event that is not a counter.
+    pub fn encodings(&self) -> &[Encoding] {
+        match &self.source {
+            Source::Counter(encodings) => encodings,
+            _ => &[],
+        }
+    }
+}
+
 impl Probe {
     pub fn description(&self) -> String {
         match self {
@@ -113,6 +125,8 @@ pub struct Encoding {
     pub cpus: Option<Vec<u32>>,
     /// Counts for a package or device, not for a task, so it has totals only.
     pub uncore: bool,
+/// It cannot overflow, so it must not be given a sampling period.
+pub count_only: bool,
     pub kind: u32,
     pub config: u64,
     /// Also a breakpoint's address.
@@ -130,6 +144,6 @@ pub struct Encoding {
     pub pinned: bool,
     pub exclusive: bool,
     pub precise_ip: u8,
-    /// `:P`: lower `precise_ip` until the event opens.
+    /// `:P`: `precise_ip` is the highest that opens.
     pub precise_max: bool,
 }

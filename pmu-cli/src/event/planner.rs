@@ -5,15 +5,15 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 
 use super::{
-    Event, Machine, Metric, Plan,
-    metric::{self, usual},
+    Event, Machine, Metric, Plan, grouping, hardware, metric,
     resolve, suggest, usual_metrics,
 };
 use crate::bad_input;
 
 /// With no events and no metrics the plan is empty: the default event is the caller's choice.
 pub fn plan(events: &[String], metrics: &[String], machine: &dyn Machine) -> Result<Plan> {
-    let mut planner = Planner {
+    machine.check_event_dir()?;
+let mut planner = Planner {
         machine,
         plan: Plan::default(),
         groups: 0,
@@ -26,12 +26,23 @@ pub fn plan(events: &[String], metrics: &[String], machine: &dyn Machine) -> Res
         planner.add_metrics(text)?;
     }
     let mut plan = planner.plan;
+grouping::group_metrics(&mut plan, machine);
+grouping::lead_with_slots(&mut plan, machine)?;
+plan.notes.extend(plan.events.iter().filter_map(|event| partial(event, machine)));
     for metric in usual_metrics(&plan.names()) {
         if plan.metrics.iter().all(|asked| asked.name != metric.name) {
             plan.metrics.push(metric);
         }
     }
     Ok(plan)
+}
+
+/// A note for a bare name that only some of a hybrid CPU's cores can count.
+fn partial(event: &Event, machine: &dyn Machine) -> Option<String> {
+    let first = hardware::core_of(event.encodings().first()?, machine)?;
+    let counts = |name: &str| event.encodings().iter().any(|encoding| encoding.pmu == name);
+    let missed = machine.core_pmus().into_iter().find(|pmu| !counts(&pmu.name))?;
+    (!event.name.starts_with(&first.name)).then(|| format!("{} leaves out the {} cores, which do not have it.", event.name, missed.name))
 }
 
 struct Planner<'a> {
@@ -88,16 +99,12 @@ impl Planner<'_> {
             return self.add_metric(Metric::parse(text, &is_event)?);
         }
         for name in text.split(',').map(str::trim) {
-            let metric = usual::named(name, &self.plan.names()).ok_or_else(|| {
-                let known = usual::ALL.iter().map(|metric| metric.name);
-                let advice = suggest::advice(
-                    name,
-                    known,
-                    "`pmutrace list --kind metric` shows them, or write NAME=EXPRESSION",
-                );
-                bad_input!("unknown metric `{name}`{advice}")
-            })?;
-            self.add_metric(metric)?;
+let builtin = metric::builtin(name, &self.plan.names(), self.machine)?.ok_or_else(|| {
+let advice = suggest::advice(name, metric::builtin_names(), "`pmutrace list --kind metric` shows them, or write NAME=EXPRESSION");
+bad_input!("unknown metric `{name}`{advice}")
+})?;
+self.plan.notes.extend(builtin.caveat);
+builtin.metrics.into_iter().try_for_each(|metric| self.add_metric(metric))?;
         }
         Ok(())
     }

@@ -101,3 +101,8 @@ pub fn under_hypervisor() -> bool {
     let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     cpuinfo.split_whitespace().any(|word| word == "hypervisor")
 }
+
+/// The hard lockup watchdog keeps one counter on each CPU.
+pub fn watchdog_is_on() -> bool {
+    fs::read_to_string("/proc/sys/kernel/nmi_watchdog").is_ok_and(|text| text.trim() == "1")
+}

@@ -3,6 +3,8 @@
 mod catalog;
 pub mod containers;
 pub mod counters;
+pub mod cpuid;
+pub mod event_dir;
 mod pmu;
 mod tracefs;
 

@@ -40,9 +40,7 @@ fn read(devices: &Path, name: String) -> Option<Pmu> {
         kind: text("type")?.trim().parse().ok()?,
         name,
         scope,
-        cpus,
-        aliases,
-    })
+        cpus, aliases, assumed: false })
 }
 
 pub fn formats(folder: &Path) -> Vec<Format> {

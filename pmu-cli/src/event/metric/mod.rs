@@ -1,7 +1,10 @@
 //! Metrics: formulas over events, for totals and for each row.
 
+mod flops;
 mod formula;
-pub mod usual;
+mod topdown;
+mod builtin;
+mod usual;
 
 use anyhow::Result;
 use indexmap::IndexSet;
@@ -9,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use self::formula::Step;
-pub use self::usual::usual_metrics;
+pub use self::{builtin::{Builtin, builtin, builtin_names, purpose, same_name}, usual::usual_metrics};
 use super::suggest;
 use crate::bad_input;
 
@@ -23,6 +26,10 @@ pub struct Metric {
 }
 
 impl Metric {
+fn new(name: &str, formula: &str, unit: &str) -> Self {
+    Self { name: name.to_owned(), formula: formula.to_owned(), unit: unit.to_owned() }
+}
+
     /// Reads `NAME=EXPRESSION`. `is_event` tells the `-` and `/` in a name from the operators.
     pub fn parse(text: &str, is_event: &dyn Fn(&str) -> bool) -> Result<Self> {
         let (name, expression) = text.split_once('=').unwrap_or_default();
@@ -37,11 +44,7 @@ impl Metric {
             ));
         }
         let formula = respell(expression, is_event, &str::to_owned)?;
-        Ok(Self {
-            name: name.to_owned(),
-            formula,
-            unit: String::new(),
-        })
+        Ok(Self::new(name, &formula, ""))
     }
 
     /// What `-M TEXT` means for events that are already measured, as in a recording.
@@ -49,7 +52,7 @@ impl Metric {
         let metric = if text.contains('=') {
             Self::parse(text, &|name| position(names, name).is_some())?
         } else {
-            usual::named(text, names).ok_or_else(|| {
+            usual::named(text, names).map(|(metric, _)| metric).ok_or_else(|| {
                 let known = usual::ALL.iter().map(|metric| metric.name);
                 bad_input!(
                     "unknown metric `{text}`{}",

@@ -1,6 +1,6 @@
 //! The metrics over generic events. They appear by themselves when their events are measured.
 
-use super::Metric;
+use super::{Metric, same_name};
 use crate::event::{generic, modifiers::Modifiers};
 
 pub struct Usual {
@@ -47,11 +47,7 @@ pub const ALL: &[Usual] = &[
 
 impl Usual {
     fn metric(&self) -> Metric {
-        Metric {
-            name: self.name.to_owned(),
-            formula: self.formula.to_owned(),
-            unit: self.unit.to_owned(),
-        }
+        Metric::new(self.name, self.formula, self.unit)
     }
 
     /// Over the measured events that count in `modes`, under whatever spelling they have.
@@ -145,18 +141,11 @@ fn variants(usual: &Usual, measured: &[Measured<'_>]) -> Vec<Metric> {
     named.collect()
 }
 
-/// Metric names ignore case, and `_` for `-`.
-pub fn same_name(a: &str, b: &str) -> bool {
-    a.trim()
-        .replace('_', "-")
-        .eq_ignore_ascii_case(&b.trim().replace('_', "-"))
-}
-
-/// A metric by name, over the given events where they allow it.
-pub fn named<S: AsRef<str>>(name: &str, events: &[S]) -> Option<Metric> {
+/// A metric by name, over the given events where they allow it, and its description.
+pub fn named<S: AsRef<str>>(name: &str, events: &[S]) -> Option<(Metric, &'static str)> {
     let usual = ALL.iter().find(|usual| same_name(usual.name, name))?;
     let allowed = usual_metrics(events)
         .into_iter()
         .find(|metric| metric.name == usual.name);
-    Some(allowed.unwrap_or_else(|| usual.metric()))
+    Some((allowed.unwrap_or_else(|| usual.metric()), usual.description))
 }

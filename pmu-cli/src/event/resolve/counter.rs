@@ -1,11 +1,11 @@
 //! Events on a PMU: `NAME`, `NAME/TERMS/` and `PMU/TERMS/`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::{Resolved, terms};
+use super::{Resolved, definition, terms, unknown};
 use crate::event::{
-    Encoding, Kind, Machine, Origin, Pmu, Scope, Source, generic, suggest,
+    Format, Machine, Pmu, Scope, Source, generic, suggest,
     syntax::{self, Spec, Term},
 };
 
@@ -26,7 +26,7 @@ pub fn resolve(
         false => by_pmu_name(&pmus, terms, machine)?,
     };
     if found.is_empty() {
-        return Err(unknown(spec, name, has_slashes, machine));
+        return Err(unknown::error(spec, name, has_slashes, machine)?);
     }
     Ok(merge(spec, name, !pmus.is_empty(), found))
 }
@@ -48,7 +48,7 @@ fn by_event_name<'a>(
 ) -> Result<Vec<(&'a Pmu, Resolved)>> {
     let mut found = Vec::new();
     for pmu in machine.pmus() {
-        if let Some(resolved) = on_pmu(pmu, Some(name), terms, machine)? {
+        if let Some(resolved) = definition::named(pmu, name, terms, machine)? {
             found.push((pmu, resolved));
         }
     }
@@ -58,22 +58,9 @@ fn by_event_name<'a>(
     {
         let cores = machine.core_pmus();
         for &pmu in &cores {
-            let kind = if cores.len() > 1 {
-                pmu.kind
-            } else {
-                generic::TYPE_RAW
-            };
-            let encoding = Encoding {
-                kind,
-                config: code,
-                ..blank(pmu)
-            };
-            found.push((
-                pmu,
-                finish(Definition::typed(encoding), pmu, terms, machine)?,
-            ));
-        }
-    }
+let kind = if cores.len() > 1 { pmu.kind } else { generic::TYPE_RAW };
+found.push((pmu, definition::raw(&Pmu { kind, ..pmu.clone() }, code, terms, machine)?));
+}}
     Ok(found)
 }
 
@@ -92,18 +79,14 @@ fn by_pmu_name<'a>(
             .enumerate()
             .find_map(|(at, term)| Some((at, event_name(term, formats)?)));
         let Some((at, name)) = event else {
-            found.extend(on_pmu(pmu, None, terms, machine)?.map(|resolved| (pmu, resolved)));
+            found.push((pmu, definition::raw(pmu, 0, terms, machine)?));
             continue;
         };
         let term = fields.remove(at);
-        if let Some(resolved) = on_pmu(pmu, Some(name), &fields, machine)? {
+        if let Some(resolved) = definition::named(pmu, name, &fields, machine)? {
             found.push((pmu, resolved));
         } else if let Some(config) = syntax::raw_code(name) {
-            let definition = Definition::typed(Encoding {
-                config,
-                ..blank(pmu)
-            });
-            found.push((pmu, finish(definition, pmu, &fields, machine)?));
+            found.push((pmu, definition::raw(pmu, config, &fields, machine)?));
         } else {
             missing = Some((pmu, name, term));
         }
@@ -113,7 +96,9 @@ fn by_pmu_name<'a>(
     {
         let fields = machine.formats(pmu).iter().map(|format| &format.name);
         let fallback = format!("`pmutrace list {}` shows its events", pmu.family());
-        let advice = suggest::advice(name, pmu.aliases.iter().chain(fields), &fallback);
+        let vendor = machine.vendor_table(pmu)?.events().iter().filter(|event| event.is_on(pmu));
+let known = pmu.aliases.iter().chain(fields).chain(vendor.map(|event| &event.name));
+let advice = suggest::advice(name, known, &fallback);
         return Err(term.place.error(format_args!(
             "{} has no event or term `{name}`{advice}",
             pmu.name
@@ -123,7 +108,7 @@ fn by_pmu_name<'a>(
 }
 
 /// The event that a term names: `cpu/NAME/`, or `cpu/event=NAME/`.
-fn event_name<'a>(term: &Term<'a>, formats: &[crate::event::Format]) -> Option<&'a str> {
+fn event_name<'a>(term: &Term<'a>, formats: &[Format]) -> Option<&'a str> {
     match term.value {
         None => terms::field(formats, term.key)
             .is_none()
@@ -133,145 +118,6 @@ fn event_name<'a>(term: &Term<'a>, formats: &[crate::event::Format]) -> Option<&
             (is_name && term.key.eq_ignore_ascii_case("event")).then_some(value)
         }
     }
-}
-
-/// What a name means on one PMU, before the typed terms.
-struct Definition {
-    encoding: Encoding,
-    kind: Kind,
-    origin: Origin,
-    description: String,
-    unit: String,
-    scale: f64,
-}
-
-impl Definition {
-    fn typed(encoding: Encoding) -> Self {
-        let description = format!("The event with this code on the {} PMU", encoding.pmu);
-        Self {
-            encoding,
-            kind: Kind::Raw,
-            origin: Origin::Typed,
-            description,
-            unit: String::new(),
-            scale: 1.0,
-        }
-    }
-}
-
-fn blank(pmu: &Pmu) -> Encoding {
-    Encoding {
-        pmu: pmu.name.clone(),
-        cpus: pmu.cpus.clone(),
-        uncore: pmu.scope == Scope::Uncore,
-        kind: pmu.kind,
-        ..Encoding::default()
-    }
-}
-
-fn on_pmu(
-    pmu: &Pmu,
-    name: Option<&str>,
-    terms: &[Term<'_>],
-    machine: &dyn Machine,
-) -> Result<Option<Resolved>> {
-    let definition = match name {
-        Some(name) => define(pmu, name, terms, machine)?,
-        None => Some(Definition::typed(blank(pmu))),
-    };
-    definition
-        .map(|definition| finish(definition, pmu, terms, machine))
-        .transpose()
-}
-
-fn define(
-    pmu: &Pmu,
-    name: &str,
-    typed: &[Term<'_>],
-    machine: &dyn Machine,
-) -> Result<Option<Definition>> {
-    let generic = generic::hardware(name).filter(|_| pmu.scope == Scope::Core);
-    let mut definition = Definition::typed(blank(pmu));
-    if let Some(alias) = pmu
-        .aliases
-        .iter()
-        .find(|alias| alias.eq_ignore_ascii_case(name))
-    {
-        let alias = machine.alias(pmu, alias)?;
-        encode(&alias.terms, typed, pmu, &mut definition.encoding, machine)
-            .with_context(|| format!("cannot use {}/{name}/ as sysfs defines it", pmu.name))?;
-        definition.description = format!("The {} PMU's {}", pmu.family(), alias.terms);
-        (definition.kind, definition.origin) = (Kind::Pmu, Origin::Sysfs);
-        (definition.unit, definition.scale) = (alias.unit, alias.scale);
-    } else if let Some(generic) = &generic {
-        let hybrid = machine.core_pmus().len() > 1;
-        definition.encoding.kind = generic.kind;
-        definition.encoding.config =
-            generic.config | if hybrid { u64::from(pmu.kind) << 32 } else { 0 };
-        definition.origin = Origin::Generic;
-    } else {
-        return Ok(None);
-    }
-    if let Some(generic) = generic {
-        definition.kind = if generic.kind == generic::TYPE_CACHE {
-            Kind::Cache
-        } else {
-            Kind::Hardware
-        };
-        definition.description = generic.description;
-    }
-    Ok(Some(definition))
-}
-
-/// Applies stored terms. One whose value is `?` must be among the typed ones.
-fn encode(
-    stored: &str,
-    typed: &[Term<'_>],
-    pmu: &Pmu,
-    encoding: &mut Encoding,
-    machine: &dyn Machine,
-) -> Result<()> {
-    let (_, stored) = terms::Settings::take(&syntax::bare_terms(stored)?)?;
-    for term in stored {
-        if term.value != Some("?") {
-            terms::apply(&term, machine.formats(pmu), encoding)?;
-        } else if !typed
-            .iter()
-            .any(|given| given.key.eq_ignore_ascii_case(term.key))
-        {
-            return Err(term
-                .place
-                .error(format_args!("add the term {}=VALUE", term.key)));
-        }
-    }
-    Ok(())
-}
-
-fn finish(
-    mut definition: Definition,
-    pmu: &Pmu,
-    typed: &[Term<'_>],
-    machine: &dyn Machine,
-) -> Result<Resolved> {
-    for term in typed {
-        if definition.origin == Origin::Generic && terms::field(&[], term.key).is_none() {
-            return Err(term.place.error("a generic event has no fields to set; start from the CPU's own code, as in cpu/event=0x3c,cmask=1/"));
-        }
-        terms::apply(term, machine.formats(pmu), &mut definition.encoding)?;
-    }
-    let source = Source::Counter(vec![definition.encoding]);
-    let mut resolved = Resolved::new(
-        "",
-        source,
-        definition.kind,
-        definition.origin,
-        &definition.description,
-    );
-    if !definition.unit.is_empty() {
-        resolved.event.unit = definition.unit;
-    }
-    resolved.event.scale = definition.scale;
-    Ok(resolved)
 }
 
 /// Sums the cores, and the boxes of each other family of PMUs.
@@ -285,14 +131,13 @@ fn merge(
     let mut families: IndexMap<Option<&str>, Resolved> = IndexMap::new();
     for (pmu, mut resolved) in found {
         let family = (pmu.scope != Scope::Core).then(|| pmu.family());
-        match (
-            families.get_mut(&family).map(|sum| &mut sum.event.source),
-            &mut resolved.event.source,
-        ) {
-            (Some(Source::Counter(sum)), Source::Counter(encodings)) => sum.append(encodings),
-            _ => drop(families.insert(family, resolved)),
-        }
-    }
+let Some(sum) = families.get_mut(&family) else {
+families.insert(family, resolved);
+continue;
+};
+sum.allowed_counters.append(&mut resolved.allowed_counters);
+if let (Source::Counter(sum), Source::Counter(more)) = (&mut sum.event.source, resolved.event.source) { sum.extend(more); }
+}
     let (several, on_cores) = (families.len() > 1, families.contains_key(&None));
     let named = families.into_iter().map(|(family, mut resolved)| {
         let suffix = &spec.text[name.len()..];
@@ -310,25 +155,3 @@ fn merge(
     named.collect()
 }
 
-fn unknown(spec: &Spec<'_>, name: &str, has_slashes: bool, machine: &dyn Machine) -> anyhow::Error {
-    let tables = generic::HARDWARE.iter().chain(generic::SOFTWARE);
-    let spellings = tables.flat_map(|(spellings, _)| spellings.iter().copied());
-    let mut known: Vec<String> = spellings
-        .chain(generic::SCHEDULER.map(|own| own.0))
-        .map(String::from)
-        .collect();
-    known.extend(generic::cache_names());
-    for pmu in machine.pmus() {
-        known.extend(
-            pmu.aliases
-                .iter()
-                .cloned()
-                .chain(has_slashes.then(|| pmu.name.clone())),
-        );
-    }
-    known.extend_from_slice(machine.tracepoint_names().unwrap_or_default());
-    let advice = suggest::advice(name, known, "`pmutrace list` shows what this machine has");
-    let what = if has_slashes { "PMU or event" } else { "event" };
-    spec.place
-        .error(format_args!("unknown {what} `{name}`{advice}"))
-}

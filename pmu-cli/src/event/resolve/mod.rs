@@ -1,14 +1,16 @@
 //! Looks parsed events up on a machine.
 
 mod counter;
+pub(super) mod definition;
 mod terms;
-mod tracepoint;
+pub(super) mod tracepoint;
+mod unknown;
 
 use anyhow::Result;
 
 use self::terms::Settings;
 use super::{
-    Encoding, Event, Group, Kind, Machine, Origin, Source, generic,
+    Encoding, Event, Group, Kind, Machine, Origin, Source, generic, modifiers::Modifiers, hardware::{self, Counter},
     syntax::{self, Body, Spec},
 };
 
@@ -21,6 +23,9 @@ pub struct Resolved {
     pub description: String,
     /// A match outside the cores for a name that the cores have too.
     pub incidental: bool,
+pub modifiers: Modifiers,
+/// For each PMU, the counters that the vendor's table allows.
+pub allowed_counters: Vec<(String, String)>,
 }
 
 impl Resolved {
@@ -45,7 +50,7 @@ impl Resolved {
             kind,
             origin,
             description: description.to_owned(),
-            incidental: false,
+            incidental: false, modifiers: Modifiers::default(), allowed_counters: Vec::new(),
         }
     }
 }
@@ -86,22 +91,15 @@ fn one(spec: &Spec<'_>, leader: bool, machine: &dyn Machine) -> Result<Vec<Resol
         }
         _ => Vec::new(),
     };
-    for Resolved {
-        event, incidental, ..
-    } in &mut found
-    {
+    for Resolved { event, incidental, modifiers, .. } in &mut found {
+modifiers.clone_from(&spec.modifiers);
         event.rate = settings.rate;
         if let Some(name) = settings.name.filter(|_| !*incidental) {
             event.name = name.to_owned();
         }
         if let Source::Counter(encodings) = &mut event.source {
             for encoding in encodings {
-                let filters_guests = encoding.kind <= generic::TYPE_BREAKPOINT
-                    || machine
-                        .core_pmus()
-                        .iter()
-                        .any(|pmu| pmu.kind == encoding.kind);
-                spec.modifiers.apply(encoding, leader, filters_guests);
+finish(encoding, spec, leader, machine);
             }
         } else if matches!(event.source, Source::OffCpu | Source::RunqueueWait)
             && ['u', 'k']
@@ -114,6 +112,25 @@ fn one(spec: &Spec<'_>, leader: bool, machine: &dyn Machine) -> Result<Vec<Resol
         }
     }
     Ok(found)
+}
+
+fn finish(encoding: &mut Encoding, spec: &Spec<'_>, leader: bool, machine: &dyn Machine) {
+    let counter = hardware::counter(encoding, machine);
+    let filters_guests = counter.is_some() || encoding.kind <= generic::TYPE_BREAKPOINT;
+    spec.modifiers.apply(encoding, leader, filters_guests);
+    encoding.count_only = encoding.uncore || encoding.pmu == "msr" || matches!(counter, Some(Counter::Slots | Counter::ShareOfSlots));
+    if encoding.precise_ip > 0 && let Some(working) = precise_variant(encoding, machine) {
+        *encoding = working;
+    }
+}
+
+/// The most precise form that opens. AMD's precise sampling refuses `exclude_guest`.
+fn precise_variant(asked: &Encoding, machine: &dyn Machine) -> Option<Encoding> {
+    let lowest = if asked.precise_max { 0 } else { asked.precise_ip };
+    let mut variants = (lowest..=asked.precise_ip).rev().flat_map(|precise_ip| {
+        [asked.exclude_guest, false].map(|exclude_guest| Encoding { precise_ip, exclude_guest, ..asked.clone() })
+    });
+    variants.find(|variant| machine.opens(variant) == Some(true))
 }
 
 /// The events that mean the same on every machine, and so cost no look at this one.

@@ -69,8 +69,14 @@ pub fn field(formats: &[Format], key: &str) -> Option<Format> {
         .or_else(|| Format::whole_word(&key.to_ascii_lowercase()))
 }
 
-/// Sets one field. A term without a value is a flag, and sets it to 1.
-pub fn apply(term: &Term<'_>, formats: &[Format], encoding: &mut Encoding) -> Result<()> {
+/// Sets whole words first, so that `event=0x3c,config=0x100` keeps both.
+pub fn apply(terms: &[Term<'_>], formats: &[Format], encoding: &mut Encoding) -> Result<()> {
+    let (words, fields): (Vec<&Term<'_>>, Vec<_>) = terms.iter().partition(|term| term.key.starts_with("config"));
+    words.into_iter().chain(fields).try_for_each(|term| set(term, formats, encoding))
+}
+
+/// A term without a value is a flag, and sets its field to 1.
+fn set(term: &Term<'_>, formats: &[Format], encoding: &mut Encoding) -> Result<()> {
     let Term { key, value, place } = *term;
     let Some(format) = field(formats, key) else {
         let own = formats.iter().map(|format| format.name.as_str());
@@ -99,7 +105,7 @@ pub fn without_pmu(mut resolved: Resolved, terms: &[Term<'_>]) -> Result<Resolve
                 .error("this event takes only the terms name, period and freq"));
         };
         for encoding in encodings {
-            apply(term, &[], encoding)?;
+            set(term, &[], encoding)?;
         }
     }
     Ok(resolved)
