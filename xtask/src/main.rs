@@ -5,6 +5,7 @@ mod build;
 mod shell;
 mod test;
 mod tools;
+mod vendor_tables;
 mod vm;
 
 use anyhow::Result;
@@ -17,6 +18,8 @@ enum Task {
     Test(test::Args),
     /// Run the end-to-end tests, or a shell command, in QEMU guests
     Vm(vm::Args),
+    /// Regenerate the built-in vendor event tables
+    VendorTables(vendor_tables::Args),
     /// Install the tools that build the eBPF programs
     Tools,
 }
@@ -25,6 +28,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Test(args) => test::run(&args),
         Task::Vm(args) => vm::run(&args),
+        Task::VendorTables(args) => vendor_tables::run(&args),
         Task::Tools => tools::rust_src().and_then(|()| tools::bpf_linker()),
     }
 }

@@ -25,7 +25,11 @@ pub struct MachineFlags {
 
 impl MachineFlags {
     pub fn catalog(&self) -> Result<Catalog> {
-        Catalog::of(self.sysfs.as_deref(), self.cpuid.clone(), self.event_dir.as_deref())
+        Catalog::of(
+            self.sysfs.as_deref(),
+            self.cpuid.clone(),
+            self.event_dir.as_deref(),
+        )
     }
 }
 

@@ -1,5 +1,8 @@
 //! The command line: one file for each command, and the flags that they share.
 
+mod explain;
+mod list;
+mod machine_flags;
 pub mod measure_flags;
 pub mod time;
 pub mod view_flags;
@@ -18,11 +21,19 @@ pub struct Cli {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {}
+enum Command {
+    /// List the events and metrics of this machine, or of another
+    List(list::ListFlags),
+    /// Show where an event or metric comes from, and its encoding or formula
+    Explain(explain::ExplainFlags),
+}
 
 pub fn run() -> Result<ExitCode> {
     match Cli::parse().command {
-        Some(command) => match command {},
+        Some(command) => match command {
+            Command::List(flags) => list::run(&flags),
+            Command::Explain(flags) => explain::run(&flags),
+        },
         None => anyhow::bail!("this build cannot measure"),
     }
 }

@@ -5,7 +5,12 @@ use std::{fmt, str::FromStr};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CpuId {
     /// `GenuineIntel-6-55-4`: the family in decimal, the model and stepping in hex.
-    X86 { vendor: String, family: u32, model: u32, stepping: u32 },
+    X86 {
+        vendor: String,
+        family: u32,
+        model: u32,
+        stepping: u32,
+    },
     /// The main id register (MIDR), such as `0x410fd401`.
     Arm(u32),
 }
@@ -38,20 +43,32 @@ impl CpuId {
         let indices = 0..patterns.len();
         let Self::X86 { vendor, .. } = self else {
             let design = |pattern: &str| pattern.parse::<Self>().ok()?.arm_design();
-            return Ok(indices.filter(|&at| design(patterns[at]) == self.arm_design()).collect());
+            return Ok(indices
+                .filter(|&at| design(patterns[at]) == self.arm_design())
+                .collect());
         };
-        let own: Vec<_> = indices.filter(|&at| patterns[at].starts_with(vendor)).collect();
+        let own: Vec<_> = indices
+            .filter(|&at| patterns[at].starts_with(vendor))
+            .collect();
         // Most patterns leave the stepping out.
-        let anchored = own.iter().map(|&at| format!("^(?:{})(?:-[0-9A-F]+)?$", &patterns[at][vendor.len()..]));
-        let set = regex::bytes::RegexSetBuilder::new(anchored).unicode(false).build()?;
+        let anchored = own
+            .iter()
+            .map(|&at| format!("^(?:{})(?:-[0-9A-F]+)?$", &patterns[at][vendor.len()..]));
+        let set = regex::bytes::RegexSetBuilder::new(anchored)
+            .unicode(false)
+            .build()?;
         let matches = set.matches(&self.to_string().as_bytes()[vendor.len()..]);
         Ok(matches.into_iter().map(|at| own[at]).collect())
     }
 
     fn x86(text: &str) -> Option<Self> {
         let mut parts = text.split('-');
-        let typed = parts.next().filter(|vendor| vendor.starts_with(char::is_alphabetic))?;
-        let known = [INTEL, AMD].into_iter().find(|known| known.eq_ignore_ascii_case(typed));
+        let typed = parts
+            .next()
+            .filter(|vendor| vendor.starts_with(char::is_alphabetic))?;
+        let known = [INTEL, AMD]
+            .into_iter()
+            .find(|known| known.eq_ignore_ascii_case(typed));
         let hex = |part: &str| u32::from_str_radix(part, 16).ok();
         let cpu = Self::X86 {
             vendor: known.unwrap_or(typed).to_owned(),
@@ -78,7 +95,12 @@ impl FromStr for CpuId {
 impl fmt::Display for CpuId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::X86 { vendor, family, model, stepping } => write!(f, "{vendor}-{family}-{model:X}-{stepping:X}"),
+            Self::X86 {
+                vendor,
+                family,
+                model,
+                stepping,
+            } => write!(f, "{vendor}-{family}-{model:X}-{stepping:X}"),
             Self::Arm(midr) => write!(f, "{midr:#018x}"),
         }
     }

@@ -76,24 +76,43 @@ pub struct MetricFacts {
 pub fn explain(text: &str, machine: &dyn Machine) -> Result<Explanation> {
     let (metrics, description) = if let Some(builtin) = metric::builtin(text, &[], machine)? {
         (builtin.metrics, builtin.description)
-    } else if text.split_once('=').is_some_and(|(name, _)| !name.contains('/')) {
+    } else if text
+        .split_once('=')
+        .is_some_and(|(name, _)| !name.contains('/'))
+    {
         let mut metrics = planner::plan(&[], &[text.to_owned()], machine)?.metrics;
         metrics.truncate(1);
         (metrics, "A formula of your own".to_owned())
     } else {
         let events = resolve::list(text, machine)?.into_iter().map(|resolved| {
             let encodings = encodings(&resolved, machine).into_iter();
-            let encodings = encodings.map(|encoding| facts(encoding, &resolved, machine)).collect();
-            EventFacts { resolved, encodings }
+            let encodings = encodings
+                .map(|encoding| facts(encoding, &resolved, machine))
+                .collect();
+            EventFacts {
+                resolved,
+                encodings,
+            }
         });
         return Ok(Explanation::Events(events.collect()));
     };
     let mut events = IndexMap::new();
-    for name in metrics.iter().flat_map(Metric::events).collect::<IndexSet<_>>() {
+    for name in metrics
+        .iter()
+        .flat_map(Metric::events)
+        .collect::<IndexSet<_>>()
+    {
         let first = resolve::list(&name, machine)?.into_iter().next();
-        events.insert(name, first.map(|found| found.description).unwrap_or_default());
+        events.insert(
+            name,
+            first.map(|found| found.description).unwrap_or_default(),
+        );
     }
-    Ok(Explanation::Metrics(MetricFacts { description, metrics, events }))
+    Ok(Explanation::Metrics(MetricFacts {
+        description,
+        metrics,
+        events,
+    }))
 }
 
 /// For a tracepoint or probe, which a BPF program attaches to, the event that perf would open.
@@ -105,18 +124,33 @@ fn encodings(resolved: &Resolved, machine: &dyn Machine) -> Vec<Encoding> {
     let found = match &resolved.event.source {
         Source::Counter(encodings) => return encodings.clone(),
         Source::Tracepoint { category, name } => tracepoint(category, name),
-        Source::Syscall { number, exit } => syscall::all().find(|call| call.number == *number).and_then(|call| {
-            let end = if *exit { "exit" } else { "enter" };
-            tracepoint("syscalls", &format!("sys_{end}_{}", call.traced_as))
-        }),
+        Source::Syscall { number, exit } => syscall::all()
+            .find(|call| call.number == *number)
+            .and_then(|call| {
+                let end = if *exit { "exit" } else { "enter" };
+                tracepoint("syscalls", &format!("sys_{end}_{}", call.traced_as))
+            }),
         Source::Probe(probe) => {
-            let name = if matches!(probe, Probe::Kprobe { .. }) { "kprobe" } else { "uprobe" };
-            machine.pmus().iter().find(|pmu| pmu.name == name).map(|pmu| (name, pmu.kind, 0))
+            let name = if matches!(probe, Probe::Kprobe { .. }) {
+                "kprobe"
+            } else {
+                "uprobe"
+            };
+            machine
+                .pmus()
+                .iter()
+                .find(|pmu| pmu.name == name)
+                .map(|pmu| (name, pmu.kind, 0))
         }
         Source::OffCpu | Source::RunqueueWait => None,
     };
     let encoding = found.map(|(pmu, kind, config)| {
-        let mut encoding = Encoding { pmu: pmu.to_owned(), kind, config, ..Encoding::default() };
+        let mut encoding = Encoding {
+            pmu: pmu.to_owned(),
+            kind,
+            config,
+            ..Encoding::default()
+        };
         resolved.modifiers.apply(&mut encoding, true, true);
         encoding
     });
@@ -125,9 +159,15 @@ fn encodings(resolved: &Resolved, machine: &dyn Machine) -> Vec<Encoding> {
 
 fn facts(encoding: Encoding, resolved: &Resolved, machine: &dyn Machine) -> EncodingFacts {
     let pmu = machine.pmus().iter().find(|pmu| pmu.name == encoding.pmu);
-    let is_id = resolved.origin == Origin::Generic || resolved.kind == Kind::Probe || encoding.kind < generic::TYPE_RAW;
-    let formats = pmu.filter(|_| !is_id).map_or(&[][..], |pmu| machine.formats(pmu));
-    let whole_core = formats.iter().any(|format| format.name == "any" && format.get(&encoding) == 1);
+    let is_id = resolved.origin == Origin::Generic
+        || resolved.kind == Kind::Probe
+        || encoding.kind < generic::TYPE_RAW;
+    let formats = pmu
+        .filter(|_| !is_id)
+        .map_or(&[][..], |pmu| machine.formats(pmu));
+    let whole_core = formats
+        .iter()
+        .any(|format| format.name == "any" && format.get(&encoding) == 1);
     EncodingFacts {
         event: resolved.event.name.clone(),
         pmu: encoding.pmu.clone(),
@@ -169,7 +209,10 @@ fn fields(encoding: &Encoding, formats: &[Format]) -> String {
         0xc6 => "frontend",
         _ => "offcore_rsp",
     };
-    let mut candidates: Vec<_> = formats.iter().filter(|format| format.name == "event" || format.get(encoding) != 0).collect();
+    let mut candidates: Vec<_> = formats
+        .iter()
+        .filter(|format| format.name == "event" || format.get(encoding) != 0)
+        .collect();
     candidates.sort_by_key(|format| (format.name != meant, std::cmp::Reverse(format.max())));
     let mut shown: Vec<&Format> = Vec::new();
     for format in candidates {
@@ -178,16 +221,21 @@ fn fields(encoding: &Encoding, formats: &[Format]) -> String {
         }
     }
     shown.sort_by_key(|format| format.position());
-    let terms = shown.iter().map(|format| match (format.name.as_str(), format.get(encoding)) {
-        (name, 1) if format.max() == 1 => name.to_owned(),
-        (name @ ("cmask" | "ldlat" | "thresh"), value) => format!("{name}={value}"),
-        (name, value) => format!("{name}={value:#04x}"),
-    });
+    let terms = shown.iter().map(
+        |format| match (format.name.as_str(), format.get(encoding)) {
+            (name, 1) if format.max() == 1 => name.to_owned(),
+            (name @ ("cmask" | "ldlat" | "thresh"), value) => format!("{name}={value}"),
+            (name, value) => format!("{name}={value:#04x}"),
+        },
+    );
     terms.collect::<Vec<_>>().join(" ")
 }
 
 fn counter(encoding: &Encoding, resolved: &Resolved, machine: &dyn Machine) -> String {
-    let allowed = resolved.allowed_counters.iter().find(|(pmu, _)| *pmu == encoding.pmu);
+    let allowed = resolved
+        .allowed_counters
+        .iter()
+        .find(|(pmu, _)| *pmu == encoding.pmu);
     let allowed = allowed.map_or("", |(_, counters)| counters);
     let programmable = match allowed.starts_with(|c: char| c.is_ascii_digit()) {
         true => format!("programmable: one of {allowed}"),
@@ -197,12 +245,21 @@ fn counter(encoding: &Encoding, resolved: &Resolved, machine: &dyn Machine) -> S
         Some(Counter::Programmable) => programmable,
         Some(Counter::Fixed(name)) => format!("fixed: {name}"),
         Some(Counter::Slots) => "fixed: counter 3".to_owned(),
-        Some(Counter::ShareOfSlots) => "fixed: a share of counter 3, so slots leads its group".to_owned(),
-        None if encoding.uncore && (allowed.is_empty() || programmable.contains(':')) => format!("the box's own{}", programmable.trim_start_matches("programmable")),
+        Some(Counter::ShareOfSlots) => {
+            "fixed: a share of counter 3, so slots leads its group".to_owned()
+        }
+        None if encoding.uncore && (allowed.is_empty() || programmable.contains(':')) => format!(
+            "the box's own{}",
+            programmable.trim_start_matches("programmable")
+        ),
         None if encoding.uncore => "fixed, in the box".to_owned(),
         None if encoding.kind == generic::TYPE_BREAKPOINT => "a debug register".to_owned(),
         None if encoding.pmu == "msr" => "none: a register that always counts".to_owned(),
-        None if matches!(resolved.kind, Kind::Pmu | Kind::Raw) && encoding.kind > generic::TYPE_BREAKPOINT => "the PMU's own".to_owned(),
+        None if matches!(resolved.kind, Kind::Pmu | Kind::Raw)
+            && encoding.kind > generic::TYPE_BREAKPOINT =>
+        {
+            "the PMU's own".to_owned()
+        }
         None => "none: the kernel counts it".to_owned(),
     }
 }

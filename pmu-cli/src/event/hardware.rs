@@ -23,10 +23,19 @@ pub enum Counter {
 
 /// The core PMU that an encoding is on.
 pub fn core_of<'a>(encoding: &Encoding, machine: &'a dyn Machine) -> Option<&'a Pmu> {
-    if [generic::TYPE_SOFTWARE, generic::TYPE_TRACEPOINT, generic::TYPE_BREAKPOINT].contains(&encoding.kind) {
+    if [
+        generic::TYPE_SOFTWARE,
+        generic::TYPE_TRACEPOINT,
+        generic::TYPE_BREAKPOINT,
+    ]
+    .contains(&encoding.kind)
+    {
         return None;
     }
-    machine.pmus().iter().find(|pmu| pmu.scope == Scope::Core && pmu.name == encoding.pmu)
+    machine
+        .pmus()
+        .iter()
+        .find(|pmu| pmu.scope == Scope::Core && pmu.name == encoding.pmu)
 }
 
 /// `None` for an event that is not on a core's counters.
@@ -35,10 +44,22 @@ pub fn counter(encoding: &Encoding, machine: &dyn Machine) -> Option<Counter> {
     let (intel, arm) = match machine.cpu(pmu) {
         Some(cpu) => (cpu.is_intel(), matches!(cpu, CpuId::Arm(_))),
         // Only Intel's driver has a `pc` field.
-        None => (machine.formats(pmu).iter().any(|format| format.name == "pc"), pmu.name.starts_with("arm")),
+        None => (
+            machine
+                .formats(pmu)
+                .iter()
+                .any(|format| format.name == "pc"),
+            pmu.name.starts_with("arm"),
+        ),
     };
     let code = match (encoding.kind, encoding.config as u32) {
-        (generic::TYPE_HARDWARE, 0) => if arm { 0x11 } else { 0x3c },
+        (generic::TYPE_HARDWARE, 0) => {
+            if arm {
+                0x11
+            } else {
+                0x3c
+            }
+        }
         (generic::TYPE_HARDWARE, 1) => 0xc0,
         (generic::TYPE_HARDWARE, 9) => 0x300,
         (generic::TYPE_HARDWARE | generic::TYPE_CACHE, _) => return Some(Counter::Programmable),
@@ -66,6 +87,11 @@ pub fn usual_formats(cpu: Option<&CpuId>) -> Vec<Format> {
         Some(cpu) if cpu.is_intel() => [INTEL, ""],
         _ => ["event=config:0-7,32-35", X86],
     };
-    let fields = layouts.into_iter().flat_map(str::split_whitespace).filter_map(|field| field.split_once('='));
-    fields.filter_map(|(name, layout)| Format::parse(name, layout)).collect()
+    let fields = layouts
+        .into_iter()
+        .flat_map(str::split_whitespace)
+        .filter_map(|field| field.split_once('='));
+    fields
+        .filter_map(|(name, layout)| Format::parse(name, layout))
+        .collect()
 }

@@ -36,13 +36,21 @@ impl Kind {
 
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::Hardware => "a generic name, which the kernel maps to a counter of each CPU model",
-            Self::Cache => "a generic CACHE-OP-RESULT name, which the kernel maps where the CPU has a match",
+            Self::Hardware => {
+                "a generic name, which the kernel maps to a counter of each CPU model"
+            }
+            Self::Cache => {
+                "a generic CACHE-OP-RESULT name, which the kernel maps where the CPU has a match"
+            }
             Self::Software => "counted by the kernel itself, so it works in any virtual machine",
             Self::Scheduler => "pmutrace's own; with cpu-clock they add up to a thread's wall time",
-            Self::Metric => "a formula over events, for totals and for each row; ask for it with -M",
+            Self::Metric => {
+                "a formula over events, for totals and for each row; ask for it with -M"
+            }
             Self::Pmu => "named in sysfs by a driver, for the cores or for a unit outside them",
-            Self::Vendor => "specific to a CPU model: from its maker's table, or a portable name for such an event",
+            Self::Vendor => {
+                "specific to a CPU model: from its maker's table, or a portable name for such an event"
+            }
             Self::Raw => "given by its code, from the CPU's manual",
             Self::Breakpoint => "an address that a debug register watches",
             Self::Probe => "a place in code, instrumented while pmutrace runs",

@@ -35,12 +35,24 @@ const FORMS: [(&str, Kind, &str, &str); 6] = [
 /// The entries of one kind whose name, or description, holds `pattern` or matches it as a glob.
 pub fn entries(kind: Kind, pattern: &str, machine: &dyn Machine) -> Result<Vec<Entry>> {
     let pattern = pattern.trim().to_ascii_lowercase();
-    let mut lister = Lister { kind, pattern, machine, entries: Vec::new(), tried: HashMap::new() };
+    let mut lister = Lister {
+        kind,
+        pattern,
+        machine,
+        entries: Vec::new(),
+        tried: HashMap::new(),
+    };
     match kind {
-        Kind::Hardware => lister.named(generic::HARDWARE.iter().map(|(spellings, _)| *spellings))?,
-        Kind::Software => lister.named(generic::SOFTWARE.iter().map(|(spellings, _)| *spellings))?,
+        Kind::Hardware => {
+            lister.named(generic::HARDWARE.iter().map(|(spellings, _)| *spellings))?
+        }
+        Kind::Software => {
+            lister.named(generic::SOFTWARE.iter().map(|(spellings, _)| *spellings))?
+        }
         Kind::Cache => generic::cache_names().try_for_each(|name| lister.event(&name, &[]))?,
-        Kind::Scheduler => generic::SCHEDULER.iter().try_for_each(|(name, ..)| lister.event(name, &[]))?,
+        Kind::Scheduler => generic::SCHEDULER
+            .iter()
+            .try_for_each(|(name, ..)| lister.event(name, &[]))?,
         Kind::Metric => lister.metrics(),
         Kind::Pmu => lister.aliases(),
         Kind::Vendor => lister.vendor()?,
@@ -65,20 +77,40 @@ struct Lister<'a> {
 
 impl Lister<'_> {
     /// Opening takes time, so only the matches are tried.
-    fn add(&mut self, name: &str, aliases: &[&'static str], description: String, available: impl FnOnce(&mut Self) -> bool) {
+    fn add(
+        &mut self,
+        name: &str,
+        aliases: &[&'static str],
+        description: String,
+        available: impl FnOnce(&mut Self) -> bool,
+    ) {
         let matches = |text: &str| match glob::is_pattern(&self.pattern) {
             true => glob::matches(&self.pattern, text),
             false => self.pattern.is_empty() || text.to_ascii_lowercase().contains(&self.pattern),
         };
-        if [name, &description].iter().chain(aliases).any(|text| matches(text)) {
+        if [name, &description]
+            .iter()
+            .chain(aliases)
+            .any(|text| matches(text))
+        {
             let available = available(self);
-            self.entries.push(Entry { name: name.to_owned(), kind: self.kind, description, available, aliases: aliases.to_vec() });
+            self.entries.push(Entry {
+                name: name.to_owned(),
+                kind: self.kind,
+                description,
+                available,
+                aliases: aliases.to_vec(),
+            });
         }
     }
 
     fn add_resolved(&mut self, name: &str, aliases: &[&'static str], resolved: Resolved) {
-        let Resolved { event, description, .. } = resolved;
-        self.add(name, aliases, description, |lister| lister.any_opens(event.encodings()));
+        let Resolved {
+            event, description, ..
+        } = resolved;
+        self.add(name, aliases, description, |lister| {
+            lister.any_opens(event.encodings())
+        });
     }
 
     fn any_opens(&mut self, encodings: &[Encoding]) -> bool {
@@ -89,7 +121,8 @@ impl Lister<'_> {
         let machine = self.machine;
         let open = || machine.opens(encoding).unwrap_or(true);
         // Opening a software event patches the kernel's code, and a box takes any code.
-        let alike = encoding.uncore && self.kind == Kind::Vendor || encoding.kind == generic::TYPE_SOFTWARE && encoding.config < 11;
+        let alike = encoding.uncore && self.kind == Kind::Vendor
+            || encoding.kind == generic::TYPE_SOFTWARE && encoding.config < 11;
         match alike {
             true => *self.tried.entry(encoding.pmu.clone()).or_insert_with(open),
             false => open(),
@@ -104,17 +137,26 @@ impl Lister<'_> {
     }
 
     fn named(&mut self, events: impl Iterator<Item = &'static [&'static str]>) -> Result<()> {
-        events.into_iter().try_for_each(|spellings| self.event(spellings[0], &spellings[1..]))
+        events
+            .into_iter()
+            .try_for_each(|spellings| self.event(spellings[0], &spellings[1..]))
     }
 
     fn metrics(&mut self) {
         for name in metric::builtin_names() {
             match metric::builtin(name, &[], self.machine) {
                 Ok(Some(builtin)) => self.add(name, &[], builtin.description, |lister| {
-                    builtin.metrics.iter().flat_map(Metric::events).all(|event| {
-                        let first = resolve::list(&event, lister.machine).unwrap_or_default().into_iter().next();
-                        first.is_some_and(|found| lister.any_opens(found.event.encodings()))
-                    })
+                    builtin
+                        .metrics
+                        .iter()
+                        .flat_map(Metric::events)
+                        .all(|event| {
+                            let first = resolve::list(&event, lister.machine)
+                                .unwrap_or_default()
+                                .into_iter()
+                                .next();
+                            first.is_some_and(|found| lister.any_opens(found.event.encodings()))
+                        })
                 }),
                 _ => self.add(name, &[], metric::purpose(name).to_owned(), |_| false),
             }
@@ -128,7 +170,12 @@ impl Lister<'_> {
             Ok(None) => {}
             Err(error) => {
                 let reason = error.root_cause().to_string();
-                self.add(shown, &[], reason.lines().next().unwrap_or_default().to_owned(), |_| false);
+                self.add(
+                    shown,
+                    &[],
+                    reason.lines().next().unwrap_or_default().to_owned(),
+                    |_| false,
+                );
             }
         }
     }
@@ -153,22 +200,41 @@ impl Lister<'_> {
         let machine = self.machine;
         for event in portable::ALL {
             let aliases = event.alias.as_slice();
-            match resolve::list(event.name, machine).unwrap_or_default().into_iter().next() {
+            match resolve::list(event.name, machine)
+                .unwrap_or_default()
+                .into_iter()
+                .next()
+            {
                 Some(resolved) => self.add_resolved(event.name, aliases, resolved),
-                None => self.add(event.name, aliases, format!("{}. Not on this CPU", event.description), |_| false),
+                None => self.add(
+                    event.name,
+                    aliases,
+                    format!("{}. Not on this CPU", event.description),
+                    |_| false,
+                ),
             }
         }
         let mut seen = HashSet::new();
         for core in machine.core_pmus() {
             let mut boxes = HashMap::new();
             for event in machine.vendor_table(core)?.events() {
-                let pmu = *boxes.entry(&event.pmu).or_insert_with(|| [core].into_iter().chain(machine.pmus()).find(|pmu| event.is_on(pmu)));
+                let pmu = *boxes.entry(&event.pmu).or_insert_with(|| {
+                    [core]
+                        .into_iter()
+                        .chain(machine.pmus())
+                        .find(|pmu| event.is_on(pmu))
+                });
                 if !seen.insert(&event.name) {
                     continue;
                 }
                 match pmu {
                     Some(pmu) => self.on_pmu(&event.name, &event.name, pmu),
-                    None if event.description.is_empty() => self.add(&event.name, &[], format!("{}/{}/", event.pmu, event.terms), |_| false),
+                    None if event.description.is_empty() => self.add(
+                        &event.name,
+                        &[],
+                        format!("{}/{}/", event.pmu, event.terms),
+                        |_| false,
+                    ),
                     None => self.add(&event.name, &[], event.description.clone(), |_| false),
                 }
             }
@@ -180,7 +246,11 @@ impl Lister<'_> {
         let (kind, machine) = (self.kind, self.machine);
         for (form, _, description, pmu) in FORMS.into_iter().filter(|form| form.1 == kind) {
             self.add(form, &[], description.to_owned(), |lister| match pmu {
-                "cpu" => resolve::list("cycles", machine).unwrap_or_default().iter().take(1).any(|found| lister.any_opens(found.event.encodings())),
+                "cpu" => resolve::list("cycles", machine)
+                    .unwrap_or_default()
+                    .iter()
+                    .take(1)
+                    .any(|found| lister.any_opens(found.event.encodings())),
                 _ => machine.pmus().iter().any(|known| known.name == pmu),
             });
         }

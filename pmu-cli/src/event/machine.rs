@@ -11,31 +11,33 @@ pub trait Machine {
     /// `name` is one of `pmu.aliases`.
     fn alias(&self, pmu: &Pmu, name: &str) -> Result<Alias>;
     /// On Arm, each core PMU may have a CPU of its own.
-fn cpu(&self, pmu: &Pmu) -> Option<&CpuId>;
-fn vendor_table(&self, pmu: &Pmu) -> Result<&VendorTable>;
-fn has_event_dir(&self) -> bool;
-/// Whether two hardware threads share each core.
-fn smt(&self) -> bool;
-/// The issue slots in a cycle, as an Arm PMU states them.
-fn slots(&self, pmu: &Pmu) -> Option<u64>;
-/// The programmable counters that a group can count on getting.
-fn free_counters(&self) -> usize;
-/// `None` when only trying could tell, and the machine is not this one.
-fn opens(&self, encoding: &Encoding) -> Option<bool>;
-/// Every tracepoint, as `category:name`.
+    fn cpu(&self, pmu: &Pmu) -> Option<&CpuId>;
+    fn vendor_table(&self, pmu: &Pmu) -> Result<&VendorTable>;
+    fn has_event_dir(&self) -> bool;
+    /// Whether two hardware threads share each core.
+    fn smt(&self) -> bool;
+    /// The issue slots in a cycle, as an Arm PMU states them.
+    fn slots(&self, pmu: &Pmu) -> Option<u64>;
+    /// The programmable counters that a group can count on getting.
+    fn free_counters(&self) -> usize;
+    /// `None` when only trying could tell, and the machine is not this one.
+    fn opens(&self, encoding: &Encoding) -> Option<bool>;
+    /// Every tracepoint, as `category:name`.
     fn tracepoint_names(&self) -> Result<&[String]>;
     /// Looks up one tracepoint by its exact name, which is cheaper than listing them.
     fn tracepoint(&self, category: &str, name: &str) -> Result<Option<Tracepoint>>;
 
     /// A bad `--event-dir` is an error even when no event needs it.
-fn check_event_dir(&self) -> Result<()> {
-    if self.has_event_dir() {
-        for pmu in self.core_pmus() { self.vendor_table(pmu)?; }
+    fn check_event_dir(&self) -> Result<()> {
+        if self.has_event_dir() {
+            for pmu in self.core_pmus() {
+                self.vendor_table(pmu)?;
+            }
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-fn core_pmus(&self) -> Vec<&Pmu> {
+    fn core_pmus(&self) -> Vec<&Pmu> {
         let pmus = self.pmus().iter();
         pmus.filter(|pmu| pmu.scope == Scope::Core).collect()
     }
@@ -51,8 +53,8 @@ pub struct Pmu {
     pub cpus: Option<Vec<u32>>,
     /// The names in its `events` folder.
     pub aliases: Vec<String>,
-/// sysfs does not have it; it stands for the counters that the CPU would have.
-pub assumed: bool,
+    /// sysfs does not have it; it stands for the counters that the CPU would have.
+    pub assumed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,8 +87,12 @@ impl Pmu {
     /// The name without a box's number: `uncore_imc` for `uncore_imc_3`.
     pub fn family(&self) -> &str {
         let is_number = |suffix: &str| {
-            // Some Arm PMUs are numbered by their address, in hex.
-            let radix = if suffix.len() > 2 { 16 } else { 10 };
+            // Some Arm devices are numbered by their address, in hex; `cortex_a53` is no number.
+            let radix = if suffix.len() > 2 && self.scope != Scope::Core {
+                16
+            } else {
+                10
+            };
             !suffix.is_empty() && suffix.chars().all(|c| c.is_digit(radix))
         };
         match self.name.rsplit_once('_') {

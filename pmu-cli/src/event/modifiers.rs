@@ -17,13 +17,19 @@ impl Modifiers {
         let letters = text.replace('U', "u").replace('K', "k");
         let valid = !text.is_empty() && letters.chars().all(|c| LETTERS.contains(c));
         let counts_guests = !letters.contains(['u', 'p']);
-valid.then_some(Self { letters, counts_guests })
+        valid.then_some(Self {
+            letters,
+            counts_guests,
+        })
     }
 
     /// A member's modifiers together with its group's.
     pub fn and(&self, group: &Self) -> Self {
         let letters = format!("{}{}", self.letters, group.letters);
-Self { counts_guests: self.counts_guests && !letters.contains(['u', 'p']), letters }
+        Self {
+            counts_guests: self.counts_guests && !letters.contains(['u', 'p']),
+            letters,
+        }
     }
 
     pub fn has(&self, letter: char) -> bool {
@@ -46,7 +52,8 @@ Self { counts_guests: self.counts_guests && !letters.contains(['u', 'p']), lette
         encoding.exclude_hv = self.excludes('h');
         encoding.exclude_idle = self.has('I');
         encoding.exclude_host = self.has('G') && !self.has('H');
-        encoding.exclude_guest = !self.has('G') && (self.has('H') || filters_guests && !self.counts_guests);
+        encoding.exclude_guest =
+            !self.has('G') && (self.has('H') || filters_guests && !self.counts_guests);
         encoding.precise_max = self.has('P');
         encoding.precise_ip = if self.has('P') {
             3

@@ -14,8 +14,8 @@ pub struct Plan {
     /// Matches outside the cores for a bare name, such as an Arm interconnect's `cycles`. They are
     /// measured only for a whole machine's totals, and only if they open.
     pub incidental: Vec<Event>,
-/// What a reader must know about these events, a sentence each.
-pub notes: Vec<String>,
+    /// What a reader must know about these events, a sentence each.
+    pub notes: Vec<String>,
 }
 
 impl Plan {
@@ -125,8 +125,8 @@ pub struct Encoding {
     pub cpus: Option<Vec<u32>>,
     /// Counts for a package or device, not for a task, so it has totals only.
     pub uncore: bool,
-/// It cannot overflow, so it must not be given a sampling period.
-pub count_only: bool,
+    /// It cannot overflow, so it must not be given a sampling period.
+    pub count_only: bool,
     pub kind: u32,
     pub config: u64,
     /// Also a breakpoint's address.

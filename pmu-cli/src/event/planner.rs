@@ -5,15 +5,14 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 
 use super::{
-    Event, Machine, Metric, Plan, grouping, hardware, metric,
-    resolve, suggest, usual_metrics,
+    Event, Machine, Metric, Plan, grouping, hardware, metric, resolve, suggest, usual_metrics,
 };
 use crate::bad_input;
 
 /// With no events and no metrics the plan is empty: the default event is the caller's choice.
 pub fn plan(events: &[String], metrics: &[String], machine: &dyn Machine) -> Result<Plan> {
     machine.check_event_dir()?;
-let mut planner = Planner {
+    let mut planner = Planner {
         machine,
         plan: Plan::default(),
         groups: 0,
@@ -26,9 +25,13 @@ let mut planner = Planner {
         planner.add_metrics(text)?;
     }
     let mut plan = planner.plan;
-grouping::group_metrics(&mut plan, machine);
-grouping::lead_with_slots(&mut plan, machine)?;
-plan.notes.extend(plan.events.iter().filter_map(|event| partial(event, machine)));
+    grouping::group_metrics(&mut plan, machine);
+    grouping::lead_with_slots(&mut plan, machine)?;
+    plan.notes.extend(
+        plan.events
+            .iter()
+            .filter_map(|event| partial(event, machine)),
+    );
     for metric in usual_metrics(&plan.names()) {
         if plan.metrics.iter().all(|asked| asked.name != metric.name) {
             plan.metrics.push(metric);
@@ -40,9 +43,22 @@ plan.notes.extend(plan.events.iter().filter_map(|event| partial(event, machine))
 /// A note for a bare name that only some of a hybrid CPU's cores can count.
 fn partial(event: &Event, machine: &dyn Machine) -> Option<String> {
     let first = hardware::core_of(event.encodings().first()?, machine)?;
-    let counts = |name: &str| event.encodings().iter().any(|encoding| encoding.pmu == name);
-    let missed = machine.core_pmus().into_iter().find(|pmu| !counts(&pmu.name))?;
-    (!event.name.starts_with(&first.name)).then(|| format!("{} leaves out the {} cores, which do not have it.", event.name, missed.name))
+    let counts = |name: &str| {
+        event
+            .encodings()
+            .iter()
+            .any(|encoding| encoding.pmu == name)
+    };
+    let missed = machine
+        .core_pmus()
+        .into_iter()
+        .find(|pmu| !counts(&pmu.name))?;
+    (!event.name.starts_with(&first.name)).then(|| {
+        format!(
+            "{} leaves out the {} cores, which do not have it.",
+            event.name, missed.name
+        )
+    })
 }
 
 struct Planner<'a> {
@@ -99,12 +115,20 @@ impl Planner<'_> {
             return self.add_metric(Metric::parse(text, &is_event)?);
         }
         for name in text.split(',').map(str::trim) {
-let builtin = metric::builtin(name, &self.plan.names(), self.machine)?.ok_or_else(|| {
-let advice = suggest::advice(name, metric::builtin_names(), "`pmutrace list --kind metric` shows them, or write NAME=EXPRESSION");
-bad_input!("unknown metric `{name}`{advice}")
-})?;
-self.plan.notes.extend(builtin.caveat);
-builtin.metrics.into_iter().try_for_each(|metric| self.add_metric(metric))?;
+            let builtin =
+                metric::builtin(name, &self.plan.names(), self.machine)?.ok_or_else(|| {
+                    let advice = suggest::advice(
+                        name,
+                        metric::builtin_names(),
+                        "`pmutrace list --kind metric` shows them, or write NAME=EXPRESSION",
+                    );
+                    bad_input!("unknown metric `{name}`{advice}")
+                })?;
+            self.plan.notes.extend(builtin.caveat);
+            builtin
+                .metrics
+                .into_iter()
+                .try_for_each(|metric| self.add_metric(metric))?;
         }
         Ok(())
     }

@@ -92,7 +92,8 @@ pub const ALL: &[Portable] = &[
 ];
 
 pub fn find(name: &str) -> Option<&'static Portable> {
-    ALL.iter().find(|event| event.names().any(|own| own.eq_ignore_ascii_case(name)))
+    ALL.iter()
+        .find(|event| event.names().any(|own| own.eq_ignore_ascii_case(name)))
 }
 
 impl Portable {
@@ -101,14 +102,24 @@ impl Portable {
     }
 
     /// The terms of each counter to sum, and a description of what they count on this CPU.
-    pub fn on<'a>(&self, pmu: &Pmu, cpu: &CpuId, table: &'a VendorTable) -> Option<(Vec<&'a str>, String)> {
+    pub fn on<'a>(
+        &self,
+        pmu: &Pmu,
+        cpu: &CpuId,
+        table: &'a VendorTable,
+    ) -> Option<(Vec<&'a str>, String)> {
         self.ways.iter().find_map(|(way, counts)| {
             let terms = match *way {
                 Named(name) => vec![table.find(name, pmu)?.terms.as_str()],
                 Beside(name, terms) => table.find(name, pmu).map(|_| terms.to_vec())?,
-                Amd(families, terms) => families.contains(&cpu.amd_family()?).then(|| terms.to_vec())?,
+                Amd(families, terms) => families
+                    .contains(&cpu.amd_family()?)
+                    .then(|| terms.to_vec())?,
             };
-            Some((terms, format!("{}. On this CPU: {counts}", self.description)))
+            Some((
+                terms,
+                format!("{}. On this CPU: {counts}", self.description),
+            ))
         })
     }
 }

@@ -50,16 +50,26 @@ struct Details {
 impl Catalog {
     pub fn of_this_host(event_dir: Option<&Path>) -> Self {
         let event_dir = event_dir.map(Path::to_owned);
-        Self { sysfs: Some(SYSFS.into()), event_dir, is_this_host: true, ..Self::default() }
+        Self {
+            sysfs: Some(SYSFS.into()),
+            event_dir,
+            is_this_host: true,
+            ..Self::default()
+        }
     }
 
     /// Another machine, by a copy of its /sys, its CPU or both. With neither it is this one.
     pub fn of(sysfs: Option<&Path>, cpu: Option<CpuId>, event_dir: Option<&Path>) -> Result<Self> {
         if let Some(sysfs) = sysfs.filter(|sysfs| !sysfs.join(DEVICES).is_dir()) {
-            return Err(bad_input!("{} is not a copy of /sys: it has no {DEVICES}", sysfs.display()));
+            return Err(bad_input!(
+                "{} is not a copy of /sys: it has no {DEVICES}",
+                sysfs.display()
+            ));
         }
         let catalog = match (sysfs, cpu) {
-            (sysfs, None) if sysfs.is_none_or(|sysfs| sysfs == Path::new(SYSFS)) => Self::of_this_host(event_dir),
+            (sysfs, None) if sysfs.is_none_or(|sysfs| sysfs == Path::new(SYSFS)) => {
+                Self::of_this_host(event_dir)
+            }
             (sysfs, given_cpu) => Self {
                 sysfs: sysfs.map(Path::to_owned),
                 given_cpu,
@@ -71,15 +81,25 @@ impl Catalog {
         Ok(catalog)
     }
 
-    pub fn is_this_host(&self) -> bool { self.is_this_host }
+    pub fn is_this_host(&self) -> bool {
+        self.is_this_host
+    }
 
-fn folder(&self, pmu: &Pmu) -> PathBuf {
-        self.sysfs.clone().unwrap_or_default().join(DEVICES).join(&pmu.name)
+    fn folder(&self, pmu: &Pmu) -> PathBuf {
+        self.sysfs
+            .clone()
+            .unwrap_or_default()
+            .join(DEVICES)
+            .join(&pmu.name)
     }
 
     fn scanned(&self) -> &(Vec<Pmu>, Vec<Details>) {
         self.pmus.get_or_init(|| {
-            let mut pmus = self.sysfs.as_ref().map(|sysfs| pmu::scan(&sysfs.join(DEVICES))).unwrap_or_default();
+            let mut pmus = self
+                .sysfs
+                .as_ref()
+                .map(|sysfs| pmu::scan(&sysfs.join(DEVICES)))
+                .unwrap_or_default();
             // Hardware events then still resolve, and opening them tells why they cannot count.
             if pmus.iter().all(|pmu| pmu.scope != Scope::Core) {
                 pmus.extend(self.assumed_cores());
@@ -91,11 +111,27 @@ fn folder(&self, pmu: &Pmu) -> PathBuf {
 
     fn assumed_cores(&self) -> Vec<Pmu> {
         let core = |name: &str, kind| Pmu {
-            name: name.to_owned(), kind, scope: Scope::Core, cpus: None, aliases: Vec::new(), assumed: true,
+            name: name.to_owned(),
+            kind,
+            scope: Scope::Core,
+            cpus: None,
+            aliases: Vec::new(),
+            assumed: true,
         };
-        let table = self.given_cpu.as_ref().and_then(|cpu| self.load_table(Some(cpu)).ok());
-        match table.unwrap_or_default().events().iter().any(|event| event.pmu == "cpu_atom") {
-            true => vec![core("cpu_core", generic::TYPE_RAW), core("cpu_atom", ASSUMED_ATOM_TYPE)],
+        let table = self
+            .given_cpu
+            .as_ref()
+            .and_then(|cpu| self.load_table(Some(cpu)).ok());
+        match table
+            .unwrap_or_default()
+            .events()
+            .iter()
+            .any(|event| event.pmu == "cpu_atom")
+        {
+            true => vec![
+                core("cpu_core", generic::TYPE_RAW),
+                core("cpu_atom", ASSUMED_ATOM_TYPE),
+            ],
             false => vec![core("cpu", generic::TYPE_RAW)],
         }
     }
@@ -107,7 +143,9 @@ fn folder(&self, pmu: &Pmu) -> PathBuf {
 
     /// A core PMU has its own CPU and table. Any other goes by the first core's.
     fn core_details(&self, pmu: &Pmu) -> Option<(&Pmu, &Details)> {
-        self.details(|core| core.scope == Scope::Core && (pmu.scope != Scope::Core || core.name == pmu.name))
+        self.details(|core| {
+            core.scope == Scope::Core && (pmu.scope != Scope::Core || core.name == pmu.name)
+        })
     }
 
     fn load_table(&self, cpu: Option<&CpuId>) -> Result<VendorTable> {
@@ -126,13 +164,20 @@ fn folder(&self, pmu: &Pmu) -> PathBuf {
             Some(mounted) => mounted,
             None => Err(io::ErrorKind::NotFound.into()),
         };
-        self.tracefs.get_or_init(open).as_ref().map_err(|error| self.no_tracefs(error))
+        self.tracefs
+            .get_or_init(open)
+            .as_ref()
+            .map_err(|error| self.no_tracefs(error))
     }
 
     fn no_tracefs(&self, error: &io::Error) -> anyhow::Error {
         match self.is_this_host {
-            true => anyhow!("cannot read the tracepoints in tracefs: {error}; run as root, or give one exact CATEGORY:NAME"),
-            false => anyhow!("the tracepoints of another machine are known only from kernel/tracing in its --sysfs"),
+            true => anyhow!(
+                "cannot read the tracepoints in tracefs: {error}; run as root, or give one exact CATEGORY:NAME"
+            ),
+            false => anyhow!(
+                "the tracepoints of another machine are known only from kernel/tracing in its --sysfs"
+            ),
         }
     }
 }
@@ -157,13 +202,25 @@ impl Machine for Catalog {
 
     fn cpu(&self, pmu: &Pmu) -> Option<&CpuId> {
         let (core, details) = self.core_details(pmu)?;
-        let arm = || cpuid::arm(self.sysfs.as_ref()?, core.cpus.iter().flatten().next().copied().unwrap_or(0));
-        let read = || self.given_cpu.clone().or_else(|| self.is_this_host.then(cpuid::x86)?).or_else(arm);
+        let arm = || {
+            cpuid::arm(
+                self.sysfs.as_ref()?,
+                core.cpus.iter().flatten().next().copied().unwrap_or(0),
+            )
+        };
+        let read = || {
+            self.given_cpu
+                .clone()
+                .or_else(|| self.is_this_host.then(cpuid::x86)?)
+                .or_else(arm)
+        };
         details.cpu.get_or_init(read).as_ref()
     }
 
     fn vendor_table(&self, pmu: &Pmu) -> Result<&VendorTable> {
-        let (_, details) = self.core_details(pmu).ok_or_else(|| anyhow!("{} is unknown", pmu.name))?;
+        let (_, details) = self
+            .core_details(pmu)
+            .ok_or_else(|| anyhow!("{} is unknown", pmu.name))?;
         if let Some(table) = details.vendor_table.get() {
             return Ok(table);
         }
@@ -176,13 +233,18 @@ impl Machine for Catalog {
     }
 
     fn smt(&self) -> bool {
-        let active = self.sysfs.as_ref().map(|sysfs| fs::read_to_string(sysfs.join("devices/system/cpu/smt/active")));
+        let active = self
+            .sysfs
+            .as_ref()
+            .map(|sysfs| fs::read_to_string(sysfs.join("devices/system/cpu/smt/active")));
         matches!(active, Some(Ok(text)) if text.trim() == "1")
     }
 
     fn slots(&self, pmu: &Pmu) -> Option<u64> {
         let text = fs::read_to_string(self.folder(pmu).join("caps/slots")).ok()?;
-        u64::from_str_radix(text.trim().trim_start_matches("0x"), 16).ok().filter(|&slots| slots > 0)
+        u64::from_str_radix(text.trim().trim_start_matches("0x"), 16)
+            .ok()
+            .filter(|&slots| slots > 0)
     }
 
     fn free_counters(&self) -> usize {
@@ -193,10 +255,10 @@ impl Machine for Catalog {
 
     fn opens(&self, encoding: &Encoding) -> Option<bool> {
         let on_core = hardware::core_of(encoding, self);
-match on_core.is_some_and(|pmu| pmu.assumed) && self.sysfs.is_some() {
-    true => Some(false),
-    false => self.is_this_host.then(|| counters::opens(encoding)),
-}
+        match on_core.is_some_and(|pmu| pmu.assumed) && self.sysfs.is_some() {
+            true => Some(false),
+            false => self.is_this_host.then(|| counters::exists(encoding)),
+        }
     }
 
     fn tracepoint_names(&self) -> Result<&[String]> {
@@ -206,10 +268,17 @@ match on_core.is_some_and(|pmu| pmu.assumed) && self.sysfs.is_some() {
     }
 
     fn tracepoint(&self, category: &str, name: &str) -> Result<Option<Tracepoint>> {
-        let in_btf = || self.sysfs.as_ref().is_some_and(|sysfs| tracefs::in_btf(sysfs, name));
+        let in_btf = || {
+            self.sysfs
+                .as_ref()
+                .is_some_and(|sysfs| tracefs::in_btf(sysfs, name))
+        };
         Ok(match self.tracefs() {
             Ok(tracefs) => tracefs.find(category, name),
-            Err(_) => in_btf().then_some(Tracepoint { id: None, attachable: true }),
+            Err(_) => in_btf().then_some(Tracepoint {
+                id: None,
+                attachable: true,
+            }),
         })
     }
 }

@@ -34,6 +34,20 @@ pub fn opens(encoding: &Encoding) -> bool {
     try_open(encoding).is_ok()
 }
 
+/// Like `opens`, but without privilege it is enough that it opens for user mode.
+pub fn exists(encoding: &Encoding) -> bool {
+    try_open(encoding).map_or_else(
+        |error| {
+            error.kind() == io::ErrorKind::PermissionDenied
+                && opens(&Encoding {
+                    exclude_kernel: true,
+                    ..encoding.clone()
+                })
+        },
+        |()| true,
+    )
+}
+
 /// The message for an error from `perf_event_open`.
 pub fn open_error(name: &str, encoding: &Encoding, error: &io::Error) -> anyhow::Error {
     anyhow!("cannot count {name}: {}", cause(name, encoding, error))

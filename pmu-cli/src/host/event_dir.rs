@@ -29,24 +29,40 @@ pub struct Mapping {
 
 /// The folder's events for this CPU. `builtin` gives the codes that an Arm model's files only name.
 pub fn events(dir: &Path, cpu: Option<&CpuId>, builtin: &VendorTable) -> Result<Vec<VendorEvent>> {
-    let arch = if matches!(cpu, Some(CpuId::Arm(_))) { "arm64" } else { "x86" };
-    let mut roots = [".", arch, &format!("arch/{arch}")].map(|below| dir.join(below)).into_iter();
+    let arch = if matches!(cpu, Some(CpuId::Arm(_))) {
+        "arm64"
+    } else {
+        "x86"
+    };
+    let mut roots = [".", arch, &format!("arch/{arch}")]
+        .map(|below| dir.join(below))
+        .into_iter();
     let Some(root) = roots.find(|root| root.join("mapfile.csv").is_file()) else {
         let below = dir.join("events");
         let events = read(if below.is_dir() { &below } else { dir }, builtin)?;
         return match events.is_empty() {
-            true => Err(bad_input!("{} has no mapfile.csv and no JSON file with events; give a copy of Intel's perfmon, or of tools/perf/pmu-events from Linux", dir.display())),
+            true => Err(bad_input!(
+                "{} has no mapfile.csv and no JSON file with events; give a copy of Intel's perfmon, or of tools/perf/pmu-events from Linux",
+                dir.display()
+            )),
             false => Ok(events),
         };
     };
     let mappings = mappings(&root)?;
-    let patterns: Vec<_> = mappings.iter().map(|mapping| mapping.pattern.as_str()).collect();
+    let patterns: Vec<_> = mappings
+        .iter()
+        .map(|mapping| mapping.pattern.as_str())
+        .collect();
     let matching = cpu.map_or(Ok(Vec::new()), |cpu| cpu.matching(&patterns));
-    let matching = matching.map_err(|error| bad_input!("{}/mapfile.csv: {error}", root.display()))?;
+    let matching =
+        matching.map_err(|error| bad_input!("{}/mapfile.csv: {error}", root.display()))?;
     let standard = standard(&root)?;
     let mut events = Vec::new();
     // A later, wider pattern is for other CPUs; perfmon repeats one pattern for each file.
-    for &at in matching.iter().filter(|&&at| patterns[at] == patterns[matching[0]]) {
+    for &at in matching
+        .iter()
+        .filter(|&&at| patterns[at] == patterns[matching[0]])
+    {
         events.extend(mappings[at].events(&standard)?);
     }
     Ok(events)
@@ -55,17 +71,29 @@ pub fn events(dir: &Path, cpu: Option<&CpuId>, builtin: &VendorTable) -> Result<
 pub fn mappings(root: &Path) -> Result<Vec<Mapping>> {
     let text = String::from_utf8_lossy(&bytes(&root.join("mapfile.csv"))?).into_owned();
     let mapping = |line: &str| {
-        let columns: Vec<_> = line.trim_start_matches('\u{feff}').split(',').map(str::trim).collect();
+        let columns: Vec<_> = line
+            .trim_start_matches('\u{feff}')
+            .split(',')
+            .map(str::trim)
+            .collect();
         let [pattern, _version, path, kind, ref hybrid @ ..] = columns[..] else {
             return None;
         };
-        let core_pmu = hybrid.get(2).filter(|_| kind == "hybridcore").map(|role| match *role {
-            "LowPower_Atom" => "cpu_lowpower".to_owned(),
-            role => format!("cpu_{}", role.to_ascii_lowercase()),
-        });
-        let has_events = (kind.ends_with("core") || kind.starts_with("uncore")) && kind != "offcore";
+        let core_pmu = hybrid
+            .get(2)
+            .filter(|_| kind == "hybridcore")
+            .map(|role| match *role {
+                "LowPower_Atom" => "cpu_lowpower".to_owned(),
+                role => format!("cpu_{}", role.to_ascii_lowercase()),
+            });
+        let has_events =
+            (kind.ends_with("core") || kind.starts_with("uncore")) && kind != "offcore";
         let path = root.join(path.trim_start_matches('/'));
-        (has_events && !pattern.starts_with('#')).then(|| Mapping { pattern: pattern.to_owned(), path, core_pmu })
+        (has_events && !pattern.starts_with('#')).then(|| Mapping {
+            pattern: pattern.to_owned(),
+            path,
+            core_pmu,
+        })
     };
     Ok(text.lines().filter_map(mapping).collect())
 }
@@ -79,7 +107,9 @@ impl Mapping {
     pub fn events(&self, standard: &VendorTable) -> Result<Vec<VendorEvent>> {
         let mut events = read(&self.path, standard)?;
         if let Some(pmu) = &self.core_pmu {
-            events.iter_mut().for_each(|event| event.pmu.clone_from(pmu));
+            events
+                .iter_mut()
+                .for_each(|event| event.pmu.clone_from(pmu));
         }
         Ok(events)
     }
@@ -89,18 +119,29 @@ impl Mapping {
 fn read(path: &Path, standard: &VendorTable) -> Result<Vec<VendorEvent>> {
     let mut files = vec![path.to_owned()];
     if path.is_dir() {
-        let entries = fs::read_dir(path).map_err(|error| bad_input!("cannot read {}: {error}", path.display()))?;
+        let entries = fs::read_dir(path)
+            .map_err(|error| bad_input!("cannot read {}: {error}", path.display()))?;
         files = entries.flatten().map(|entry| entry.path()).collect();
         // macOS leaves `._NAME.json` beside each file that it copies.
-        let is_hidden = |file: &Path| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        files.retain(|file| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) && !is_hidden(file));
+        let is_hidden = |file: &Path| {
+            file.file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        };
+        files.retain(|file| {
+            file.extension()
+                .is_some_and(|end| end.eq_ignore_ascii_case("json"))
+                && !is_hidden(file)
+        });
         files.sort();
     }
     let mut all = Vec::new();
     for file in &files {
-        let mut events = json::parse(&bytes(file)?, standard).map_err(|error| bad_input!("{}: {error:#}", file.display()))?;
+        let mut events = json::parse(&bytes(file)?, standard)
+            .map_err(|error| bad_input!("{}: {error:#}", file.display()))?;
         if let Some(pmu) = hybrid_core(file).filter(|_| files.len() > 1) {
-            events.iter_mut().for_each(|event| event.pmu = pmu.to_owned());
+            events
+                .iter_mut()
+                .for_each(|event| event.pmu = pmu.to_owned());
         }
         all.append(&mut events);
     }
@@ -120,7 +161,11 @@ fn bytes(file: &Path) -> Result<Vec<u8>> {
     let unreadable = |error| bad_input!("cannot read {}: {error}", file.display());
     let metadata = fs::metadata(file).map_err(unreadable)?;
     if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
-        return Err(bad_input!("{} is not a regular file of at most {} MiB", file.display(), MAX_FILE_BYTES >> 20));
+        return Err(bad_input!(
+            "{} is not a regular file of at most {} MiB",
+            file.display(),
+            MAX_FILE_BYTES >> 20
+        ));
     }
     fs::read(file).map_err(unreadable)
 }

@@ -27,6 +27,8 @@ fn read(devices: &Path, name: String) -> Option<Pmu> {
         (Scope::Core, None)
     } else if let Some(cpus) = text("cpumask") {
         (Scope::Uncore, cpu_list(&cpus))
+    } else if name.starts_with("uncore_") {
+        (Scope::Uncore, Some(vec![0]))
     } else {
         (Scope::Task, None)
     };
@@ -40,7 +42,10 @@ fn read(devices: &Path, name: String) -> Option<Pmu> {
         kind: text("type")?.trim().parse().ok()?,
         name,
         scope,
-        cpus, aliases, assumed: false })
+        cpus,
+        aliases,
+        assumed: false,
+    })
 }
 
 pub fn formats(folder: &Path) -> Vec<Format> {

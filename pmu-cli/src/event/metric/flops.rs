@@ -26,7 +26,11 @@ pub fn metric(name: &str, cores: &[Core<'_>]) -> Option<Builtin> {
     for core in cores {
         let (sum, covers) = of_core(core).unzip();
         let covers = covers.unwrap_or("nothing, since it has no such events");
-        covered.push(if core.hybrid { format!("on {}, {covers}", core.pmu.name) } else { covers.to_owned() });
+        covered.push(if core.hybrid {
+            format!("on {}, {covers}", core.pmu.name)
+        } else {
+            covers.to_owned()
+        });
         sums.extend(sum);
     }
     let sum = (!sums.is_empty()).then(|| sums.join(" + "))?;
@@ -35,9 +39,17 @@ pub fn metric(name: &str, cores: &[Core<'_>]) -> Option<Builtin> {
         _ => Metric::new(name, &sum, ""),
     };
     let what = purpose(name);
-    let description = format!("{what}, for each element, with a fused multiply-add as two. Counted: {}", covered.join("; "));
-    let caveat = (sums.len() < cores.len()).then(|| format!("{name} counts {}.", covered.join("; ")));
-Some(Builtin { metrics: vec![metric], description, caveat })
+    let description = format!(
+        "{what}, for each element, with a fused multiply-add as two. Counted: {}",
+        covered.join("; ")
+    );
+    let caveat =
+        (sums.len() < cores.len()).then(|| format!("{name} counts {}.", covered.join("; ")));
+    Some(Builtin {
+        metrics: vec![metric],
+        description,
+        caveat,
+    })
 }
 
 fn of_core(core: &Core<'_>) -> Option<(String, &'static str)> {
@@ -50,10 +62,15 @@ fn of_core(core: &Core<'_>) -> Option<(String, &'static str)> {
                 _ => 1,
             };
             let sum = core.formula(&format!("fp_fixed_ops_spec + {widths} * fp_scale_ops_spec"))?;
-            Some((sum, "scalar, NEON and SVE at the core's full vector length, on wrong paths too"))
+            Some((
+                sum,
+                "scalar, NEON and SVE at the core's full vector length, on wrong paths too",
+            ))
         }
         // Retired SSE operations of every type, with the bit that counts elements.
         cpu if cpu.amd_family() == Some(FAMILY_10H) => Some(("r7f03".to_owned(), "SSE")),
-        _ => FORMULAS.iter().find_map(|(sum, covers)| Some((core.formula(sum)?, *covers))),
+        _ => FORMULAS
+            .iter()
+            .find_map(|(sum, covers)| Some((core.formula(sum)?, *covers))),
     }
 }

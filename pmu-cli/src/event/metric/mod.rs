@@ -1,9 +1,9 @@
 //! Metrics: formulas over events, for totals and for each row.
 
+mod builtin;
 mod flops;
 mod formula;
 mod topdown;
-mod builtin;
 mod usual;
 
 use anyhow::Result;
@@ -12,7 +12,10 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use self::formula::Step;
-pub use self::{builtin::{Builtin, builtin, builtin_names, purpose, same_name}, usual::usual_metrics};
+pub use self::{
+    builtin::{Builtin, builtin, builtin_names, purpose, same_name},
+    usual::usual_metrics,
+};
 use super::suggest;
 use crate::bad_input;
 
@@ -26,9 +29,13 @@ pub struct Metric {
 }
 
 impl Metric {
-fn new(name: &str, formula: &str, unit: &str) -> Self {
-    Self { name: name.to_owned(), formula: formula.to_owned(), unit: unit.to_owned() }
-}
+    fn new(name: &str, formula: &str, unit: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            formula: formula.to_owned(),
+            unit: unit.to_owned(),
+        }
+    }
 
     /// Reads `NAME=EXPRESSION`. `is_event` tells the `-` and `/` in a name from the operators.
     pub fn parse(text: &str, is_event: &dyn Fn(&str) -> bool) -> Result<Self> {
@@ -52,13 +59,15 @@ fn new(name: &str, formula: &str, unit: &str) -> Self {
         let metric = if text.contains('=') {
             Self::parse(text, &|name| position(names, name).is_some())?
         } else {
-            usual::named(text, names).map(|(metric, _)| metric).ok_or_else(|| {
-                let known = usual::ALL.iter().map(|metric| metric.name);
-                bad_input!(
-                    "unknown metric `{text}`{}",
-                    suggest::advice(text, known, "write NAME=EXPRESSION")
-                )
-            })?
+            usual::named(text, names)
+                .map(|(metric, _)| metric)
+                .ok_or_else(|| {
+                    let known = usual::ALL.iter().map(|metric| metric.name);
+                    bad_input!(
+                        "unknown metric `{text}`{}",
+                        suggest::advice(text, known, "write NAME=EXPRESSION")
+                    )
+                })?
         };
         match metric
             .events()

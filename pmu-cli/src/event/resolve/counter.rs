@@ -58,9 +58,25 @@ fn by_event_name<'a>(
     {
         let cores = machine.core_pmus();
         for &pmu in &cores {
-let kind = if cores.len() > 1 { pmu.kind } else { generic::TYPE_RAW };
-found.push((pmu, definition::raw(&Pmu { kind, ..pmu.clone() }, code, terms, machine)?));
-}}
+            let kind = if cores.len() > 1 {
+                pmu.kind
+            } else {
+                generic::TYPE_RAW
+            };
+            found.push((
+                pmu,
+                definition::raw(
+                    &Pmu {
+                        kind,
+                        ..pmu.clone()
+                    },
+                    code,
+                    terms,
+                    machine,
+                )?,
+            ));
+        }
+    }
     Ok(found)
 }
 
@@ -96,9 +112,17 @@ fn by_pmu_name<'a>(
     {
         let fields = machine.formats(pmu).iter().map(|format| &format.name);
         let fallback = format!("`pmutrace list {}` shows its events", pmu.family());
-        let vendor = machine.vendor_table(pmu)?.events().iter().filter(|event| event.is_on(pmu));
-let known = pmu.aliases.iter().chain(fields).chain(vendor.map(|event| &event.name));
-let advice = suggest::advice(name, known, &fallback);
+        let vendor = machine
+            .vendor_table(pmu)?
+            .events()
+            .iter()
+            .filter(|event| event.is_on(pmu));
+        let known = pmu
+            .aliases
+            .iter()
+            .chain(fields)
+            .chain(vendor.map(|event| &event.name));
+        let advice = suggest::advice(name, known, &fallback);
         return Err(term.place.error(format_args!(
             "{} has no event or term `{name}`{advice}",
             pmu.name
@@ -131,13 +155,17 @@ fn merge(
     let mut families: IndexMap<Option<&str>, Resolved> = IndexMap::new();
     for (pmu, mut resolved) in found {
         let family = (pmu.scope != Scope::Core).then(|| pmu.family());
-let Some(sum) = families.get_mut(&family) else {
-families.insert(family, resolved);
-continue;
-};
-sum.allowed_counters.append(&mut resolved.allowed_counters);
-if let (Source::Counter(sum), Source::Counter(more)) = (&mut sum.event.source, resolved.event.source) { sum.extend(more); }
-}
+        let Some(sum) = families.get_mut(&family) else {
+            families.insert(family, resolved);
+            continue;
+        };
+        sum.allowed_counters.append(&mut resolved.allowed_counters);
+        if let (Source::Counter(sum), Source::Counter(more)) =
+            (&mut sum.event.source, resolved.event.source)
+        {
+            sum.extend(more);
+        }
+    }
     let (several, on_cores) = (families.len() > 1, families.contains_key(&None));
     let named = families.into_iter().map(|(family, mut resolved)| {
         let suffix = &spec.text[name.len()..];
@@ -154,4 +182,3 @@ if let (Source::Counter(sum), Source::Counter(more)) = (&mut sum.event.source, r
     });
     named.collect()
 }
-

@@ -10,7 +10,9 @@ use anyhow::Result;
 
 use self::terms::Settings;
 use super::{
-    Encoding, Event, Group, Kind, Machine, Origin, Source, generic, modifiers::Modifiers, hardware::{self, Counter},
+    Encoding, Event, Group, Kind, Machine, Origin, Source, generic,
+    hardware::{self, Counter},
+    modifiers::Modifiers,
     syntax::{self, Body, Spec},
 };
 
@@ -23,9 +25,9 @@ pub struct Resolved {
     pub description: String,
     /// A match outside the cores for a name that the cores have too.
     pub incidental: bool,
-pub modifiers: Modifiers,
-/// For each PMU, the counters that the vendor's table allows.
-pub allowed_counters: Vec<(String, String)>,
+    pub modifiers: Modifiers,
+    /// For each PMU, the counters that the vendor's table allows.
+    pub allowed_counters: Vec<(String, String)>,
 }
 
 impl Resolved {
@@ -50,7 +52,9 @@ impl Resolved {
             kind,
             origin,
             description: description.to_owned(),
-            incidental: false, modifiers: Modifiers::default(), allowed_counters: Vec::new(),
+            incidental: false,
+            modifiers: Modifiers::default(),
+            allowed_counters: Vec::new(),
         }
     }
 }
@@ -91,15 +95,21 @@ fn one(spec: &Spec<'_>, leader: bool, machine: &dyn Machine) -> Result<Vec<Resol
         }
         _ => Vec::new(),
     };
-    for Resolved { event, incidental, modifiers, .. } in &mut found {
-modifiers.clone_from(&spec.modifiers);
+    for Resolved {
+        event,
+        incidental,
+        modifiers,
+        ..
+    } in &mut found
+    {
+        modifiers.clone_from(&spec.modifiers);
         event.rate = settings.rate;
         if let Some(name) = settings.name.filter(|_| !*incidental) {
             event.name = name.to_owned();
         }
         if let Source::Counter(encodings) = &mut event.source {
             for encoding in encodings {
-finish(encoding, spec, leader, machine);
+                finish(encoding, spec, leader, machine);
             }
         } else if matches!(event.source, Source::OffCpu | Source::RunqueueWait)
             && ['u', 'k']
@@ -118,17 +128,29 @@ fn finish(encoding: &mut Encoding, spec: &Spec<'_>, leader: bool, machine: &dyn 
     let counter = hardware::counter(encoding, machine);
     let filters_guests = counter.is_some() || encoding.kind <= generic::TYPE_BREAKPOINT;
     spec.modifiers.apply(encoding, leader, filters_guests);
-    encoding.count_only = encoding.uncore || encoding.pmu == "msr" || matches!(counter, Some(Counter::Slots | Counter::ShareOfSlots));
-    if encoding.precise_ip > 0 && let Some(working) = precise_variant(encoding, machine) {
+    encoding.count_only = encoding.uncore
+        || encoding.pmu == "msr"
+        || matches!(counter, Some(Counter::Slots | Counter::ShareOfSlots));
+    if encoding.precise_ip > 0
+        && let Some(working) = precise_variant(encoding, machine)
+    {
         *encoding = working;
     }
 }
 
 /// The most precise form that opens. AMD's precise sampling refuses `exclude_guest`.
 fn precise_variant(asked: &Encoding, machine: &dyn Machine) -> Option<Encoding> {
-    let lowest = if asked.precise_max { 0 } else { asked.precise_ip };
+    let lowest = if asked.precise_max {
+        0
+    } else {
+        asked.precise_ip
+    };
     let mut variants = (lowest..=asked.precise_ip).rev().flat_map(|precise_ip| {
-        [asked.exclude_guest, false].map(|exclude_guest| Encoding { precise_ip, exclude_guest, ..asked.clone() })
+        [asked.exclude_guest, false].map(|exclude_guest| Encoding {
+            precise_ip,
+            exclude_guest,
+            ..asked.clone()
+        })
     });
     variants.find(|variant| machine.opens(variant) == Some(true))
 }

@@ -71,8 +71,13 @@ pub fn field(formats: &[Format], key: &str) -> Option<Format> {
 
 /// Sets whole words first, so that `event=0x3c,config=0x100` keeps both.
 pub fn apply(terms: &[Term<'_>], formats: &[Format], encoding: &mut Encoding) -> Result<()> {
-    let (words, fields): (Vec<&Term<'_>>, Vec<_>) = terms.iter().partition(|term| term.key.starts_with("config"));
-    words.into_iter().chain(fields).try_for_each(|term| set(term, formats, encoding))
+    let (words, fields): (Vec<&Term<'_>>, Vec<_>) = terms
+        .iter()
+        .partition(|term| term.key.starts_with("config"));
+    words
+        .into_iter()
+        .chain(fields)
+        .try_for_each(|term| set(term, formats, encoding))
 }
 
 /// A term without a value is a flag, and sets its field to 1.

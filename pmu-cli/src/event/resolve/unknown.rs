@@ -4,15 +4,27 @@ use anyhow::{Error, Result, anyhow};
 
 use crate::event::{Machine, generic, metric, portable, suggest, syntax::Spec};
 
-pub fn error(spec: &Spec<'_>, name: &str, has_slashes: bool, machine: &dyn Machine) -> Result<Error> {
+pub fn error(
+    spec: &Spec<'_>,
+    name: &str,
+    has_slashes: bool,
+    machine: &dyn Machine,
+) -> Result<Error> {
     let cores = machine.core_pmus();
     let cpu = cores.first().and_then(|pmu| machine.cpu(pmu));
-    let this_cpu = cpu.map_or("which is unknown; name it with --cpuid".to_owned(), ToString::to_string);
+    let this_cpu = cpu.map_or(
+        "which is unknown; name it with --cpuid".to_owned(),
+        ToString::to_string,
+    );
     if portable::find(name).is_some() {
-        return Ok(anyhow!("{name} is not on this CPU ({this_cpu}), and no other event stands in for it; `pmutrace list vec-` shows what it has"));
+        return Ok(anyhow!(
+            "{name} is not on this CPU ({this_cpu}), and no other event stands in for it; `pmutrace list vec-` shows what it has"
+        ));
     }
     if metric::builtin_names().any(|known| metric::same_name(known, name)) {
-        return Ok(spec.place.error(format_args!("{name} is a metric; ask for it with -M {name}")));
+        return Ok(spec.place.error(format_args!(
+            "{name} is a metric; ask for it with -M {name}"
+        )));
     }
     if ["user_time", "system_time"].contains(&name) {
         return Ok(spec.place.error(format_args!("perf takes {name} from getrusage, not from a counter; use cpu-clock, or cycles:u and cycles:k")));
@@ -20,10 +32,22 @@ pub fn error(spec: &Spec<'_>, name: &str, has_slashes: bool, machine: &dyn Machi
     let tables = generic::HARDWARE.iter().chain(generic::SOFTWARE);
     let spellings = tables.flat_map(|(spellings, _)| spellings.iter().copied());
     let cache_names: Vec<_> = generic::cache_names().collect();
-    let mut known: Vec<&str> = spellings.chain(generic::SCHEDULER.map(|own| own.0)).collect();
-    known.extend(cache_names.iter().map(String::as_str).chain(portable::ALL.iter().map(|event| event.name)));
+    let mut known: Vec<&str> = spellings
+        .chain(generic::SCHEDULER.map(|own| own.0))
+        .collect();
+    known.extend(
+        cache_names
+            .iter()
+            .map(String::as_str)
+            .chain(portable::ALL.iter().map(|event| event.name)),
+    );
     for pmu in machine.pmus() {
-        known.extend(pmu.aliases.iter().map(String::as_str).chain(has_slashes.then(|| pmu.family())));
+        known.extend(
+            pmu.aliases
+                .iter()
+                .map(String::as_str)
+                .chain(has_slashes.then(|| pmu.family())),
+        );
     }
     let mut fallback = "`pmutrace list` shows what this machine has".to_owned();
     for pmu in cores {
@@ -35,11 +59,22 @@ pub fn error(spec: &Spec<'_>, name: &str, has_slashes: bool, machine: &dyn Machi
             ));
         }
         if table.events().is_empty() && name.contains(['.', '_']) {
-            fallback = format!("no vendor table is built in for this CPU ({this_cpu}); --event-dir reads the maker's JSON");
+            fallback = format!(
+                "no vendor table is built in for this CPU ({this_cpu}); --event-dir reads the maker's JSON"
+            );
         }
         known.extend(table.events().iter().map(|event| event.name.as_str()));
     }
-    known.extend(machine.tracepoint_names().unwrap_or_default().iter().map(String::as_str));
+    known.extend(
+        machine
+            .tracepoint_names()
+            .unwrap_or_default()
+            .iter()
+            .map(String::as_str),
+    );
     let what = if has_slashes { "PMU or event" } else { "event" };
-    Ok(spec.place.error(format_args!("unknown {what} `{name}`{}", suggest::advice(name, known, &fallback))))
+    Ok(spec.place.error(format_args!(
+        "unknown {what} `{name}`{}",
+        suggest::advice(name, known, &fallback)
+    )))
 }
