@@ -53,11 +53,12 @@ pub fn sites(program: &Program, starts: &BTreeSet<u64>) -> Result<FunctionSites>
 
 impl Walk<'_, '_> {
     fn visit(&mut self, address: u64) -> Result<()> {
-        let start = self.program.function_at(address).map(|range| range.start);
-        if let Some(known) = start.and_then(|start| self.bodies.get(&start)) {
+        let function = self.program.function_at(address);
+        if let Some(known) = self.bodies.get(&function.as_ref().map_or(address, |range| range.start)) {
             return check_boundary(known, address);
         }
-        let body = self.program.body_at(address)?;
+        let veneer = function.is_none().then(|| self.program.veneer(address)).flatten();
+        let body = veneer.map_or_else(|| self.program.body_at(address), Ok)?;
         check_boundary(&body, address)?;
         // A `switch` or an exception can enter a cold part that nothing jumps to.
         let cold = self.program.cold_parts(address);

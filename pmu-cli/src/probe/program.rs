@@ -126,6 +126,13 @@ impl<'data> Program<'data> {
         lengths.find_map(|length| self.decode(address..address.checked_add(length)?).ok())
     }
 
+    /// A few instructions and a jump, which linkers add to reach far or to avoid a CPU's erratum.
+    pub fn veneer(&self, address: u64) -> Option<Body> {
+        let instructions = self.beginning(address)?.instructions;
+        let last = instructions.iter().find(|last| !matches!(last.flow, Flow::Next | Flow::Idle))?;
+        matches!(last.flow, Flow::Jump(_)).then(|| self.decode(address..last.end).ok())?
+    }
+
     /// For a stub in the PLT: its jump's address, and that of the word that it jumps through.
     pub fn stub(&self, address: u64) -> Option<(u64, u64)> {
         if !self.binary.is_in(".plt", address) && !self.binary.is_in(".iplt", address) {

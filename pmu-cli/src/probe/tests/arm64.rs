@@ -11,7 +11,8 @@ fn every_kind_of_branch_is_followed() {
          fn f; bti c; at entry; paciasp; bl called; cbz x0, before; tbnz x0, 40, g; b.eq h
          at restart; cbnz w1, f; autiasp; at return; ret; end f
          fn called; ret; end called
-         fn g; b i; end g
+         fn g; b 1f; end g
+         1: ldr x2, [x0]; b i
          fn h; at return; ret x3; end h
          .globl i; fn i; at return; ret; end i",
     )
