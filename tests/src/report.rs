@@ -88,6 +88,19 @@ impl Report {
         self.event(event).total.expect("the event was counted")
     }
 
+    /// The one row that `keep` accepts.
+    #[track_caller]
+    pub fn row(&self, keep: impl Fn(&Row) -> bool) -> &Row {
+        match self.rows.iter().filter(|row| keep(row)).collect::<Vec<_>>()[..] {
+            [row] => row,
+            ref found => panic!(
+                "{} rows match, of {:.2000}",
+                found.len(),
+                format!("{:?}", self.rows)
+            ),
+        }
+    }
+
     /// An event's sum over the rows that `keep` accepts.
     pub fn sum(&self, event: &str, keep: impl Fn(&Row) -> bool) -> u64 {
         let kept = self.rows.iter().filter(|row| keep(row));

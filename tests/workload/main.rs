@@ -9,14 +9,18 @@
 )]
 
 mod alternate;
+mod calls;
+mod churn;
 mod faults;
 mod forks;
 mod pingpong;
+mod requests;
 mod spin;
 mod split;
 mod stacks;
 mod syscalls;
 mod tour;
+mod waits;
 mod work;
 
 use std::{fs, io, path::PathBuf};
@@ -30,14 +34,18 @@ const WORKLOADS: &[Workload] = &[
     ("alternate", |words| {
         alternate::run(Parser::parse_from(words))
     }),
+    ("calls", |words| calls::run(Parser::parse_from(words))),
+    ("churn", |words| churn::run(Parser::parse_from(words))),
     ("faults", |words| faults::run(Parser::parse_from(words))),
     ("forks", |words| forks::run(Parser::parse_from(words))),
     ("pingpong", |words| pingpong::run(Parser::parse_from(words))),
+    ("requests", |words| requests::run(Parser::parse_from(words))),
     ("spin", |words| spin::run(Parser::parse_from(words))),
     ("split", |words| split::run(Parser::parse_from(words))),
     ("stacks", |words| stacks::run(Parser::parse_from(words))),
     ("syscalls", |words| syscalls::run(Parser::parse_from(words))),
     ("tour", |words| tour::run(Parser::parse_from(words))),
+    ("waits", |_| waits::run()),
 ];
 
 #[derive(Parser)]
