@@ -2,7 +2,7 @@
 //!
 //! The layout is that of Go 1.18 and later: see `runtime/symtab.go`.
 
-use std::{borrow::Cow, cell::OnceCell, sync::Arc};
+use std::{borrow::Cow, cell::OnceCell, ops::Range, sync::Arc};
 
 use gimli::Reader as _;
 
@@ -118,6 +118,23 @@ impl GoTable {
             go: self,
             record: self.functions + self.word(self.functions + low * 8 + 4)?,
             entry: self.text + start(low)?,
+        })
+    }
+
+    /// Every function's name and addresses, in order.
+    pub fn functions(&self) -> impl Iterator<Item = (Cow<'_, str>, Range<u64>)> {
+        let start = |index: usize| {
+            self.text
+                .checked_add(self.word(self.functions + index * 8)? as u64)
+        };
+        (0..self.function_count).map_while(move |index| {
+            let range = start(index)?..start(index + 1)?;
+            Some((
+                self.function(range.start)
+                    .and_then(GoFunction::name)
+                    .unwrap_or_default(),
+                range,
+            ))
         })
     }
 

@@ -1,6 +1,6 @@
 //! An ELF file's bytes, by the addresses that its code uses.
 
-use std::{cell::OnceCell, collections::HashMap, fs, ops::Range, path::Path};
+use std::{cell::OnceCell, collections::HashMap, ops::Range, path::Path};
 
 use anyhow::Result;
 use object::{
@@ -27,17 +27,6 @@ enum Relocation {
     Symbol(SymbolIndex),
     /// Chosen by code that runs at load time.
     Resolved,
-}
-
-pub fn map(path: &Path) -> Result<Vec<u8>> {
-    let cannot = |why: &dyn std::fmt::Display| bad_input!("cannot read {}: {why}", path.display());
-    if !fs::metadata(path)
-        .map_err(|error| cannot(&error))?
-        .is_file()
-    {
-        return Err(cannot(&"it is not a file"));
-    }
-    fs::read(path).map_err(|error| cannot(&error))
 }
 
 impl<'data> Binary<'data> {

@@ -16,7 +16,7 @@ use super::{
     indirect,
     program::Program,
 };
-use crate::bad_input;
+use crate::{bad_input, symbolize::demangle};
 
 /// Each site is a descriptor, and takes the kernel milliseconds to remove.
 const MAX_EXITS: usize = 512;
@@ -41,6 +41,7 @@ pub fn sites(program: &Program, starts: &BTreeSet<u64>) -> Result<FunctionSites>
         tail_calls: BTreeSet::new(),
     };
     for &start in starts {
+        program.check_goroutine_register(start)?;
         let entry = entry::find(program, &program.body_at(start)?, start)?;
         walk.entries.insert(start, entry);
         walk.pending.push(start);
@@ -54,10 +55,16 @@ pub fn sites(program: &Program, starts: &BTreeSet<u64>) -> Result<FunctionSites>
 impl Walk<'_, '_> {
     fn visit(&mut self, address: u64) -> Result<()> {
         let function = self.program.function_at(address);
-        if let Some(known) = self.bodies.get(&function.as_ref().map_or(address, |range| range.start)) {
+        if let Some(known) = self
+            .bodies
+            .get(&function.as_ref().map_or(address, |range| range.start))
+        {
             return check_boundary(known, address);
         }
-        let veneer = function.is_none().then(|| self.program.veneer(address)).flatten();
+        let veneer = function
+            .is_none()
+            .then(|| self.program.veneer(address))
+            .flatten();
         let body = veneer.map_or_else(|| self.program.body_at(address), Ok)?;
         check_boundary(&body, address)?;
         // A `switch` or an exception can enter a cold part that nothing jumps to.
@@ -139,8 +146,8 @@ impl Walk<'_, '_> {
 
     fn leave(&mut self, instruction: &Instruction, slot: Option<u64>) -> Result<()> {
         let name = slot.and_then(|slot| self.program.binary.imported_name(slot));
-        let name = name.map_or("a function pointer".into(), super::names::shown);
-        self.tail_calls.insert(name.into_owned());
+        let name = name.map_or("a function pointer".into(), demangle);
+        self.tail_calls.insert(name.to_string());
         self.add(instruction, Exit::Away)
     }
 

@@ -9,9 +9,11 @@ mod entry;
 mod exits;
 mod frames;
 mod indirect;
+mod load;
 mod locate;
 mod names;
 mod program;
+mod symbols;
 #[cfg(test)]
 mod tests;
 mod usdt;
@@ -81,7 +83,7 @@ pub enum Exit {
 /// The places that `uprobe:PATH:SYMBOL` counts.
 pub fn entries(path: &Path, symbol: &str) -> Result<Entries> {
     with_binary(path, |binary| {
-        let program = Program::new(binary)?;
+        let program = Program::new(binary);
         let offsets = (names::find(&program, symbol)?.into_iter())
             .map(|start| binary.offset(entry::for_counting(&program, start)?))
             .collect::<Result<_>>();
@@ -104,7 +106,7 @@ pub fn usdt(path: &Path, provider: &str, name: &str) -> Result<UsdtSites> {
 
 pub fn function(path: &Path, symbol: &str) -> Result<FunctionSites> {
     with_binary(path, |binary| {
-        let program = Program::new(binary)?;
+        let program = Program::new(binary);
         let starts = names::find(&program, symbol)?;
         exits::sites(&program, &starts).with_context(|| cannot_probe(binary, symbol))
     })
@@ -112,7 +114,7 @@ pub fn function(path: &Path, symbol: &str) -> Result<FunctionSites> {
 
 fn with_binary<T>(path: &Path, read: impl FnOnce(&Binary) -> Result<T>) -> Result<T> {
     let path = locate::locate(path)?;
-    let data = binary::map(&path)?;
+    let data = load::contents(&path)?;
     read(&Binary::parse(&path, &data)?)
 }
 

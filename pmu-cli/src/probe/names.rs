@@ -5,8 +5,11 @@ use std::{borrow::Cow, collections::BTreeSet};
 use anyhow::Result;
 use object::{Object, ObjectSymbol, SymbolKind};
 
-use super::program::{Program, Symbol};
-use crate::bad_input;
+use super::{program::Program, symbols::Symbol};
+use crate::{
+    bad_input,
+    symbolize::{demangle, demangle_with_parameters},
+};
 
 /// What compilers append to a copy that callers use in place of the function. `.cold` and `.part`
 /// are pieces of one, and are not among them.
@@ -73,45 +76,20 @@ fn is_spelled(mangled: &str, typed: &str) -> bool {
         return false;
     }
     let squeezed = |name: &str| name.replace(' ', "");
-    let full = demangled(mangled);
+    let shown = demangle(mangled);
     let spellings = [
-        Cow::from(&*full),
-        shown(mangled),
-        without_arguments(&shown(mangled)).into(),
+        &*shown,
+        &demangle_with_parameters(mangled),
+        &without_arguments(&shown),
     ];
     spellings
         .iter()
         .any(|spelling| squeezed(spelling) == squeezed(typed))
 }
 
+/// Shown under the function's name, but its calls are not the function's.
 fn is_piece(name: &str) -> bool {
-    name.contains(".cold") || name.contains(".part.")
-}
-
-/// With a C++ function's parameters.
-fn demangled(name: &str) -> Cow<'_, str> {
-    let symbol = cpp_demangle::Symbol::new(name)
-        .ok()
-        .filter(|_| name.starts_with("_Z"));
-    symbol
-        .and_then(|symbol| symbol.demangle().ok())
-        .map_or(name.into(), Cow::from)
-}
-
-/// As a stack shows it.
-pub fn shown(name: &str) -> Cow<'_, str> {
-    if let Ok(rust) = rustc_demangle::try_demangle(name) {
-        return format!("{rust:#}").into();
-    }
-    let options = cpp_demangle::DemangleOptions::new()
-        .no_params()
-        .no_return_type();
-    let symbol = cpp_demangle::Symbol::new(name)
-        .ok()
-        .filter(|_| name.starts_with("_Z"));
-    symbol
-        .and_then(|symbol| symbol.demangle_with_options(&options).ok())
-        .map_or(name.into(), Cow::from)
+    name.contains(".cold") || name.contains(".part.") || name.ends_with(".abi0")
 }
 
 /// `Cart::add` for `Cart<int>::add(int)` and for Rust's `<Cart>::add`, `main.Sum` for `main.Sum[...]`.
@@ -183,7 +161,10 @@ fn missing(program: &Program, wanted: &str, name: &str) -> anyhow::Error {
                 .symbols
                 .iter()
                 .filter(|symbol| !symbol.name.contains(".cold"))
-                .map(|symbol| shown(original(&symbol.name))),
+                .map(|symbol| match is_piece(&symbol.name) {
+                    true => symbol.name.clone(),
+                    false => demangle(&symbol.name).to_string().into(),
+                }),
             name,
         ),
         false => versions,

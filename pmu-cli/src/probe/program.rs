@@ -1,14 +1,14 @@
 //! A file's functions: their names, extents and instructions.
 
-use std::{borrow::Cow, cell::OnceCell, ops::Range};
+use std::{cell::OnceCell, ops::Range};
 
 use anyhow::Result;
-use object::{LittleEndian, Object, ObjectSymbol, SymbolKind};
 
 use super::{
-    binary::{Binary, Elf, ElfSymbol, is_ifunc},
+    binary::Binary,
     decode::{Body, Flow, Target},
     frames::Frames,
+    symbols::{self, Symbol},
 };
 use crate::bad_input;
 
@@ -26,30 +26,13 @@ pub struct Program<'data> {
     frames: OnceCell<Frames<'data>>,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Symbol<'data> {
-    pub name: Cow<'data, str>,
-    pub version: Option<Cow<'data, str>>,
-    /// Programs linked today use another version.
-    pub superseded: bool,
-    /// Empty when the size is unknown.
-    pub range: Range<u64>,
-    /// Its code picks the implementation, when the file is loaded.
-    pub ifunc: bool,
-    pub go: bool,
-    /// From `.dynsym`, which stripping leaves.
-    pub exported: bool,
-}
-
 impl<'data> Program<'data> {
-    pub fn new(binary: &'data Binary<'data>) -> Result<Self> {
-        let mut symbols: Vec<_> = exported(&binary.elf).chain(listed(&binary.elf)).collect();
-        symbols.sort_by_key(|symbol| (symbol.range.start, symbol.range.end, symbol.go));
-        Ok(Self {
+    pub fn new(binary: &'data Binary<'data>) -> Self {
+        Self {
             binary,
-            symbols,
+            symbols: symbols::read(binary),
             frames: OnceCell::new(),
-        })
+        }
     }
 
     pub fn frames(&self) -> &Frames<'data> {
@@ -66,6 +49,24 @@ impl<'data> Program<'data> {
 
     pub fn is_go(&self, address: u64) -> bool {
         self.symbol_at(address).is_some_and(|symbol| symbol.go)
+    }
+
+    /// Before 1.18 Go's table had another layout, and x86-64 kept the goroutine in no register.
+    pub fn check_goroutine_register(&self, address: u64) -> Result<()> {
+        let is_old = self.binary.sections(".gopclntab").next().is_some()
+            && !self.symbols.iter().any(|symbol| symbol.go);
+        let is_assembly = self.is_go(address)
+            && (self.symbols.iter())
+                .any(|symbol| symbol.range.start == address && symbol.name.ends_with(".abi0"));
+        match (is_old, is_assembly) {
+            (true, _) => Err(bad_input!(
+                "it was built with a Go older than 1.18, whose goroutines cannot be followed"
+            )),
+            (_, true) => Err(bad_input!(
+                "it is Go assembly, whose goroutine is unknown; probe its caller"
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// Unwind tables have the functions that were stripped.
@@ -129,7 +130,9 @@ impl<'data> Program<'data> {
     /// A few instructions and a jump, which linkers add to reach far or to avoid a CPU's erratum.
     pub fn veneer(&self, address: u64) -> Option<Body> {
         let instructions = self.beginning(address)?.instructions;
-        let last = instructions.iter().find(|last| !matches!(last.flow, Flow::Next | Flow::Idle))?;
+        let last = instructions
+            .iter()
+            .find(|last| !matches!(last.flow, Flow::Next | Flow::Idle))?;
         matches!(last.flow, Flow::Jump(_)).then(|| self.decode(address..last.end).ok())?
     }
 
@@ -158,38 +161,4 @@ impl<'data> Program<'data> {
             .pointer(slot)
             .filter(|&target| fixed && target != 0)
     }
-}
-
-fn function<'data>(symbol: &ElfSymbol<'data, '_>) -> Option<Symbol<'data>> {
-    if symbol.kind() != SymbolKind::Text || symbol.is_undefined() {
-        return None;
-    }
-    Some(Symbol {
-        name: symbol.name().ok()?.into(),
-        range: symbol.address()..symbol.address().checked_add(symbol.size())?,
-        ifunc: is_ifunc(symbol),
-        ..Symbol::default()
-    })
-}
-
-/// From `.dynsym`, which has versions in a table beside it.
-fn exported<'data>(elf: &Elf<'data>) -> impl Iterator<Item = Symbol<'data>> {
-    let versions = elf.elf_section_table().versions(LittleEndian, elf.data());
-    let versions = versions.ok().flatten().unwrap_or_default();
-    elf.dynamic_symbols().filter_map(move |symbol| {
-        let index = versions.version_index(LittleEndian, symbol.index());
-        let version = versions.version(index.index()).ok().flatten();
-        Some(Symbol {
-            version: version.map(|version| String::from_utf8_lossy(version.name())),
-            superseded: index.is_hidden(),
-            exported: true,
-            ..function(&symbol)?
-        })
-    })
-}
-
-/// From `.symtab`, whose names with a version are in `.dynsym` too.
-fn listed<'data>(elf: &Elf<'data>) -> impl Iterator<Item = Symbol<'data>> {
-    let functions = elf.symbols().filter_map(|symbol| function(&symbol));
-    functions.filter(|symbol| !symbol.name.contains('@'))
 }

@@ -20,6 +20,15 @@ const SUFFIXES: [&str; 9] = [
 
 /// Leaves out parameters, hashes and symbol versions, so that a function is one row.
 pub fn demangle(symbol: &str) -> Arc<str> {
+    spell(symbol, cpp_demangle::DemangleOptions::new().no_params())
+}
+
+/// Tells C++ overloads apart.
+pub fn demangle_with_parameters(symbol: &str) -> Arc<str> {
+    spell(symbol, cpp_demangle::DemangleOptions::new())
+}
+
+fn spell(symbol: &str, options: cpp_demangle::DemangleOptions) -> Arc<str> {
     let symbol = without_suffix(symbol);
     let mut name = Bounded::default();
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
@@ -28,9 +37,7 @@ pub fn demangle(symbol: &str) -> Arc<str> {
     } else if symbol.starts_with("_Z")
         && let Ok(cpp) = cpp_demangle::Symbol::new(symbol)
     {
-        let options = cpp_demangle::DemangleOptions::new()
-            .no_params()
-            .no_return_type();
+        let options = options.no_return_type();
         if cpp.structured_demangle(&mut name, &options).is_err()
             && name.0.len() < MAX_NAME_BYTES / 2
         {

@@ -10,5 +10,7 @@ mod later;
 mod plt;
 mod symbolizer;
 
+pub use debug_files::DebugFiles;
+pub use demangle::{demangle, demangle_with_parameters};
 pub use later::name_later;
 pub use symbolizer::{Frames, Symbolizer};

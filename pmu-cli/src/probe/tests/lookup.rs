@@ -149,3 +149,38 @@ fn usdt_sites_and_semaphores() {
         .to_string();
     assert!(error.contains("`shop:order__start`"), "{error}");
 }
+
+#[test]
+fn a_stripped_file_has_its_debug_files_names() {
+    let source = "static int hidden(void) { return 1; } void *get(void) { return hidden; }";
+    let strip = "-g && objcopy --only-keep-debug out out.debug && objcopy -S --add-gnu-debuglink=out.debug out bare";
+    let built = library(source, strip);
+    let offsets = |path: &Path| entries(path, "hidden").unwrap().offsets;
+    assert_eq!(
+        offsets(&built.path.with_file_name("bare")),
+        offsets(&built.path)
+    );
+}
+
+#[test]
+fn go_enters_after_the_stack_check() {
+    let source = "package main\n//go:noinline\nfunc f(n int) int { if n == 0 { return 0 }; return f(n-1) + 1 }\nfunc main() { f(3) }\n";
+    let built = build("go build -o out f.go && strip -o bare out", "f.go", source);
+    let start = built
+        .symbols()
+        .into_iter()
+        .find(|(name, _)| name == "main.f")
+        .unwrap()
+        .1;
+    for path in [built.path.clone(), built.path.with_file_name("bare")] {
+        let function = crate::probe::function(&path, "main.f").unwrap();
+        let entry = function.sites[0];
+        assert!(
+            function.go && entry.enters && (start + 6..=start + 12).contains(&entry.offset),
+            "{function:?}"
+        );
+        let exits: Vec<_> = function.sites[1..].iter().map(|site| site.exit).collect();
+        assert_eq!(exits, [Some(crate::probe::Exit::Return); 2]);
+        assert_eq!(entries(&path, "main.f").unwrap().offsets, [entry.offset]);
+    }
+}
