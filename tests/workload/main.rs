@@ -11,6 +11,8 @@
 mod alternate;
 mod calls;
 mod churn;
+mod cost;
+mod empty;
 mod faults;
 mod forks;
 mod pingpong;
@@ -36,6 +38,8 @@ const WORKLOADS: &[Workload] = &[
     }),
     ("calls", |words| calls::run(Parser::parse_from(words))),
     ("churn", |words| churn::run(Parser::parse_from(words))),
+    ("cost", |words| cost::run(Parser::parse_from(words))),
+    ("empty", |words| empty::run(Parser::parse_from(words))),
     ("faults", |words| faults::run(Parser::parse_from(words))),
     ("forks", |words| forks::run(Parser::parse_from(words))),
     ("pingpong", |words| pingpong::run(Parser::parse_from(words))),

@@ -1,6 +1,6 @@
 //! Visits every cgroup below one, and causes a known number of faults in each.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, thread, time::Duration};
 
 use anyhow::Result;
 
@@ -12,6 +12,9 @@ pub struct Args {
     parent: PathBuf,
     #[arg(long, default_value_t = 10)]
     faults: u64,
+    /// Milliseconds to stay alive afterwards
+    #[arg(long, default_value_t = 0)]
+    pause: u64,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -23,5 +26,6 @@ pub fn run(args: Args) -> Result<()> {
             pages.fault(args.faults);
         }
     }
+    thread::sleep(Duration::from_millis(args.pause));
     Ok(())
 }

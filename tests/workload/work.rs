@@ -48,7 +48,6 @@ pub fn wait(child: Pid) -> Result<()> {
     Ok(())
 }
 
-#[derive(Default)]
 pub struct Usage {
     pub faults: u64,
     pub cpu_ns: u64,
@@ -56,20 +55,28 @@ pub struct Usage {
 
 /// What this process and its finished children have used so far.
 pub fn usage() -> Usage {
-    let mut sum = Usage::default();
-    for who in [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN] {
-        // SAFETY: all zeroes is a valid `rusage`, and the kernel writes only within it.
-        let used = unsafe {
-            let mut used = std::mem::zeroed();
-            libc::getrusage(who, &mut used);
-            used
-        };
-        sum.faults += (used.ru_minflt + used.ru_majflt) as u64;
-        for time in [used.ru_utime, used.ru_stime] {
-            sum.cpu_ns += (time.tv_sec * 1_000_000_000 + time.tv_usec * 1000) as u64;
-        }
+    let both = [libc::RUSAGE_SELF, libc::RUSAGE_CHILDREN].map(rusage);
+    Usage {
+        faults: both
+            .iter()
+            .map(|used| (used.ru_minflt + used.ru_majflt) as u64)
+            .sum(),
+        cpu_ns: both.iter().map(cpu_ns).sum(),
     }
-    sum
+}
+
+pub fn rusage(who: libc::c_int) -> libc::rusage {
+    // SAFETY: all zeroes is a valid `rusage`, and the kernel writes only within it.
+    unsafe {
+        let mut used = std::mem::zeroed();
+        libc::getrusage(who, &mut used);
+        used
+    }
+}
+
+pub fn cpu_ns(used: &libc::rusage) -> u64 {
+    let nanoseconds = |time: libc::timeval| time.tv_sec * 1_000_000_000 + time.tv_usec * 1000;
+    (nanoseconds(used.ru_utime) + nanoseconds(used.ru_stime)) as u64
 }
 
 pub fn thread_cpu_ns() -> u64 {

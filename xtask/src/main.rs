@@ -1,6 +1,7 @@
 //! The project's chores: `cargo xtask --help`.
 
 mod arch;
+mod bench;
 mod build;
 mod shell;
 mod test;
@@ -18,6 +19,8 @@ enum Task {
     Test(test::Args),
     /// Run the end-to-end tests, or a shell command, in QEMU guests
     Vm(vm::Args),
+    /// Measure what pmutrace costs, beside its peers
+    Bench(bench::Args),
     /// Regenerate the built-in vendor event tables
     VendorTables(vendor_tables::Args),
     /// Install the tools that build the eBPF programs
@@ -28,6 +31,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Test(args) => test::run(&args),
         Task::Vm(args) => vm::run(&args),
+        Task::Bench(args) => bench::run(&args),
         Task::VendorTables(args) => vendor_tables::run(&args),
         Task::Tools => tools::rust_src().and_then(|()| tools::bpf_linker()),
     }

@@ -62,7 +62,7 @@ fn lint() -> Result<()> {
 
 /// In the release profile, so that the dependencies are compiled once for this step and the next.
 fn unit() -> Result<()> {
-    cargo("test --release --lib -p pmutrace -p pmutrace-tests").check()?;
+    cargo("test --release -p pmutrace -p pmutrace-tests --lib --bin bench").check()?;
     cargo("test -p xtask").check()
 }
 

@@ -1,0 +1,29 @@
+//! One file for each job. A job measures only processes and cgroups that it made.
+
+mod cgroup_switch;
+mod launch;
+mod many_cgroups;
+mod off_cpu;
+mod redis;
+mod syscall_span;
+mod thread_switch;
+mod tracepoint;
+
+use pmutrace_tests::Result;
+
+use crate::race::Bench;
+
+type Job = (&'static str, fn(&Bench) -> Result<()>);
+
+pub const ALL: &[Job] = &[
+    ("switch-between-cgroups", cgroup_switch::between),
+    ("switch-inside-a-cgroup", cgroup_switch::inside),
+    ("switch-between-threads", thread_switch::run),
+    ("tracepoint", tracepoint::run),
+    ("launch-to-stacks", launch::to_stacks),
+    ("launch-of-true", launch::of_true),
+    ("redis", redis::run),
+    ("off-cpu", off_cpu::run),
+    ("syscall-span", syscall_span::run),
+    ("many-cgroups", many_cgroups::run),
+];
