@@ -13,6 +13,7 @@ mod calls;
 mod churn;
 mod cost;
 mod empty;
+mod detours;
 mod faults;
 mod forks;
 mod pingpong;
@@ -40,6 +41,7 @@ const WORKLOADS: &[Workload] = &[
     ("churn", |words| churn::run(Parser::parse_from(words))),
     ("cost", |words| cost::run(Parser::parse_from(words))),
     ("empty", |words| empty::run(Parser::parse_from(words))),
+    ("detours", |_| detours::run()),
     ("faults", |words| faults::run(Parser::parse_from(words))),
     ("forks", |words| forks::run(Parser::parse_from(words))),
     ("pingpong", |words| pingpong::run(Parser::parse_from(words))),

@@ -1,0 +1,57 @@
+//! A measured process's files cost at most their own names.
+
+use std::fs;
+
+use pmutrace_tests::*;
+
+use super::support::*;
+
+pub fn tests() -> Vec<Test> {
+    vec![
+        e2e!(a_debug_link_to_a_fifo_or_symlink_is_not_opened, Root, GCC),
+        e2e!(a_huge_or_damaged_binary_still_has_stacks, Root, GCC),
+        e2e!(a_library_cut_short_under_its_mapping, Root, GCC),
+    ]
+}
+
+fn a_debug_link_to_a_fifo_or_symlink_is_not_opened() -> Result<()> {
+    let folder = Folder::with_shop("-g")?;
+    folder.split_debug_file()?;
+    folder.shell("objcopy --add-gnu-debuglink shop.debug shop; mv shop.debug elsewhere")?;
+    for trap in ["mkfifo", "ln -s elsewhere", "truncate -s 1T"] {
+        folder.shell(&format!("rm -f shop.debug; {trap} shop.debug"))?;
+        let report = folder.stacks("", "./shop plain 100")?;
+        assert_spent(&report, &["shop+0x*"], 50);
+        assert_never(&report, &["hot"]);
+    }
+    Ok(())
+}
+
+fn a_huge_or_damaged_binary_still_has_stacks() -> Result<()> {
+    const SECTION_TABLE: usize = 0x28;
+    const SECTION_SIZE: usize = 0x20;
+    let folder = Folder::with_shop("-g")?;
+    folder.build("sound", "-DHOT=sound")?;
+    let mut bytes = fs::read(folder.path("shop"))?;
+    let table = u64::from_le_bytes(bytes[SECTION_TABLE..][..8].try_into()?) as usize;
+    for header in bytes[table..].chunks_exact_mut(64) {
+        header[SECTION_SIZE..][..8].copy_from_slice(&(1_u64 << 39).to_le_bytes());
+    }
+    fs::write(folder.path("shop"), bytes)?;
+    let report = folder.stacks("", "truncate -s 1T shop; ./shop plain 100; ./sound plain 100")?;
+    assert_spent(&report, &["shop+0x*", "shop+0x*"], 50);
+    assert_spent(&report, &["main", "sound"], 50);
+    Ok(())
+}
+
+fn a_library_cut_short_under_its_mapping() -> Result<()> {
+    let folder = Folder::with_shop("")?;
+    folder.build("library", "-g -shared -fPIC -DHOT=cut")?;
+    let script = "touch -d yesterday library; ./shop dlopen 300 ./library; : > library; ./shop plain 100";
+    let output = folder.pmutrace("").around(&shell(script)).run()?;
+    let report = output.report()?;
+    assert!(report.sum(CLOCK, |row| passes(row, &["library+0x*"])) > 150_000_000);
+    assert_spent(&report, &["main", "hot"], 50);
+    assert_contains(&said(&output), "overwritten");
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! Stacks reach the thread's entry, or say that they do not.
+
+use pmutrace_tests::*;
+
+use super::support::*;
+
+pub fn tests() -> Vec<Test> {
+    vec![
+        e2e!(tables_lead_through_every_detour, Root, GCC),
+        e2e!(so_they_do_in_a_static_program, Root, GCC),
+        e2e!(frame_pointers_and_tables_mix, Root).everywhere(),
+        e2e!(debug_frame_stands_in_for_eh_frame, Root, GCC),
+        e2e!(frame_pointers_stand_in_for_tables, Root, GCC),
+        e2e!(without_either_no_caller_is_invented, Root, GCC),
+        e2e!(fp_alone_is_whole_only_with_frame_pointers, Root, GCC),
+        e2e!(the_first_instructions_of_a_process_have_stacks, Root, GCC),
+    ]
+}
+
+fn assert_detours(report: &Report) {
+    assert_spent(report, &["_start", "main", "by_callback", "compare", "hot"], 40);
+    assert_spent(report, &["_start", "main", "by_signal", "handler", "hot"], 40);
+    assert_spent(report, &["_start", "main", "by_realigning", "hot"], 40);
+    assert_spent(report, &["by_thread", "hot"], 40);
+    for caller in ["by_vdso", "by_plt", "by_kernel"] {
+        assert_spent(report, &["_start", "main", caller], 40);
+    }
+    assert_spent(report, &["by_recursion"; 500], 40);
+    assert_never(report, &["by_recursion"; 501]);
+    assert_whole(report, 98.0);
+}
+
+fn tables_lead_through_every_detour() -> Result<()> {
+    let report = Folder::with_shop("")?.stacks("-F 4999", "./shop all 80")?;
+    assert_detours(&report);
+    let ends_in = |suffix| report.sum(CLOCK, |row| row.stack.last().is_some_and(|leaf| leaf.ends_with(suffix)));
+    assert!(ends_in("_[k]") > 0);
+    Ok(())
+}
+
+/// It has no `.eh_frame_hdr`, and its C library is not in a file of its own.
+fn so_they_do_in_a_static_program() -> Result<()> {
+    let folder = Folder::with_shop("-static -Wl,--no-eh-frame-hdr")?;
+    assert_detours(&folder.stacks("", "./shop all 80")?);
+    Ok(())
+}
+
+/// The workload has frame pointers, and on x86-64 the C library has none.
+fn frame_pointers_and_tables_mix() -> Result<()> {
+    let report = Folder::new()?.pmutrace("-F 499").around(&workload("detours")).report()?;
+    assert_spent(&report, &["main", "by_callback", "compare", "hot"], 40);
+    assert_spent(&report, &["main", "by_signal", "handler", "hot"], 40);
+    assert_spent(&report, &["main", "by_vdso"], 40);
+    assert_spent(&report, &["by_thread", "hot"], 40);
+    assert_spent(&report, &["descend"; 300], 40);
+    Ok(())
+}
+
+fn debug_frame_stands_in_for_eh_frame() -> Result<()> {
+    let folder = Folder::with_shop("-g -gz -fno-asynchronous-unwind-tables -fno-unwind-tables")?;
+    assert_spent(&folder.stacks("", "./shop plain 100")?, &["_start", "main", "hot"], 50);
+    Ok(())
+}
+
+fn frame_pointers_stand_in_for_tables() -> Result<()> {
+    let folder = Folder::with_shop("-fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables")?;
+    assert_spent(&folder.stacks("", "./shop plain 100")?, &["_start", "main", "hot"], 50);
+    Ok(())
+}
+
+fn without_either_no_caller_is_invented() -> Result<()> {
+    let folder = Folder::with_shop("-fno-asynchronous-unwind-tables -fno-unwind-tables")?;
+    let report = folder.stacks("", "./shop plain 100")?;
+    assert!(report.under("hot", CLOCK) > 50_000_000);
+    assert_eq!(report.sum(CLOCK, |row| is_whole(row) && row.has_frame("hot")), 0);
+    Ok(())
+}
+
+fn fp_alone_is_whole_only_with_frame_pointers() -> Result<()> {
+    let folder = Folder::with_shop("")?;
+    let report = folder.stacks("--unwind fp", "./shop plain 100")?;
+    assert!(report.sum(CLOCK, |row| passes(row, &[TRUNCATED, "hot"])) > 50_000_000);
+
+    folder.build("shop", "-fno-omit-frame-pointer")?;
+    let report = folder.stacks("--unwind fp", "./shop all 60")?;
+    assert_spent(&report, &["main", "by_realigning", "hot"], 30);
+    assert_spent(&report, &["by_thread", "hot"], 30);
+    Ok(())
+}
+
+fn the_first_instructions_of_a_process_have_stacks() -> Result<()> {
+    let folder = Folder::with_shop("-Wl,-z,lazy")?;
+    let shop = command(folder.path("shop"), "plain 0");
+    let report = json("-e page-faults --period 1 --by-stack").around(&shop).report()?;
+    assert!(report.total("page-faults") > 30);
+    assert_whole(&report, 95.0);
+    Ok(())
+}

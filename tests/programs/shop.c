@@ -1,0 +1,134 @@
+// Spends CPU time at the end of paths that are hard to follow or to name. It is in C, and built
+// by each test, because those paths come from GCC, the C library and the linker's flags.
+//
+// Usage: shop PATH MILLISECONDS [LIBRARY...]. -DHOT=name renames the function that does the work.
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifndef HOT
+#define HOT hot
+#endif
+
+#define FRAME __attribute__((noipa))
+#define INLINE inline __attribute__((always_inline))
+
+static long budget_ns;
+static volatile long sink;
+
+static INLINE long cpu_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+#define SPEND(work) \
+    for (long end = cpu_ns() + budget_ns; cpu_ns() < end;) \
+        for (int i = 0; i < 50000; i++) work
+
+static INLINE void inner_inlined(void) { SPEND(sink += i); } // the hot line
+
+static INLINE void outer_inlined(void) { inner_inlined(); }
+
+FRAME void exported_neighbour(void) { sink++; }
+
+FRAME static void HOT(void) { outer_inlined(); }
+
+FRAME static int compare(const void *a, const void *b) {
+    HOT();
+    return a < b;
+}
+
+FRAME static void by_callback(void) {
+    int pair[2] = {2, 1};
+    qsort(pair, 2, sizeof *pair, compare);
+}
+
+FRAME static void handler(int number) {
+    HOT();
+    sink = number;
+}
+
+FRAME static void by_signal(void) {
+    signal(SIGUSR1, handler);
+    raise(SIGUSR1);
+}
+
+FRAME static void by_vdso(void) {
+    struct timespec now;
+    SPEND(clock_gettime(CLOCK_MONOTONIC, &now));
+}
+
+FRAME static void by_plt(void) {
+    const char *volatile text = "";
+    SPEND(sink = strlen(text));
+}
+
+FRAME static void by_kernel(void) { SPEND(sink = getppid()); }
+
+FRAME static void *by_thread(void *result) {
+    HOT();
+    return result;
+}
+
+FRAME static void by_recursion(int depth) {
+    volatile char locals[64] = {0};
+    depth > 1 ? by_recursion(depth - 1) : HOT();
+    sink = locals[0];
+}
+
+// Its unwind table is an expression, not an offset.
+FRAME static void by_realigning(int size) {
+    _Alignas(64) volatile char aligned[64] = {0};
+    volatile char sized[size];
+    sized[0] = aligned[0];
+    HOT();
+    sink = sized[0];
+}
+
+FRAME void plugin(long nanoseconds) {
+    budget_ns = nanoseconds;
+    HOT();
+}
+
+FRAME static void by_dlopen(char **paths) {
+    for (; *paths; paths++) {
+        void *library = dlopen(*paths, RTLD_NOW);
+        void (*run)(long) = dlsym(library, "plugin");
+        printf("%p\n", (void *)run);
+        run(budget_ns);
+        dlclose(library);
+    }
+}
+
+int main(int count, char **words) {
+    const char *path = words[1];
+    budget_ns = atol(words[2]) * 1000000;
+    if (!strcmp(path, "plain")) HOT();
+    if (!strcmp(path, "dlopen")) by_dlopen(words + 3);
+    if (!strcmp(path, "gated")) {
+        void *library = count > 3 ? dlopen(words[3], RTLD_NOW) : NULL;
+        fputs("ready\n", stderr);
+        getchar();
+        library ? ((void (*)(long))dlsym(library, "plugin"))(budget_ns) : HOT();
+    }
+    if (!strcmp(path, "all")) {
+        pthread_t thread;
+        by_callback();
+        by_signal();
+        by_vdso();
+        by_plt();
+        by_kernel();
+        by_recursion(500);
+        by_realigning(count);
+        pthread_create(&thread, NULL, by_thread, NULL);
+        pthread_join(thread, NULL);
+    }
+    return 0;
+}
