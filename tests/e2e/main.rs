@@ -2,6 +2,7 @@
 
 mod accounting;
 mod incidents;
+mod stacks;
 mod workloads;
 
 fn main() -> std::process::ExitCode {
@@ -9,6 +10,7 @@ fn main() -> std::process::ExitCode {
     let topics = [
         accounting::tests(),
         incidents::tests(),
+        stacks::tests(),
         workloads::tests(),
     ];
     pmutrace_tests::runner::main(topics.into_iter().flatten().collect())

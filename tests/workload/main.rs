@@ -12,10 +12,11 @@ mod alternate;
 mod calls;
 mod churn;
 mod cost;
-mod empty;
 mod detours;
+mod empty;
 mod faults;
 mod forks;
+mod generated;
 mod pingpong;
 mod requests;
 mod spin;
@@ -44,6 +45,7 @@ const WORKLOADS: &[Workload] = &[
     ("detours", |_| detours::run()),
     ("faults", |words| faults::run(Parser::parse_from(words))),
     ("forks", |words| forks::run(Parser::parse_from(words))),
+    ("generated", |_| generated::run()),
     ("pingpong", |words| pingpong::run(Parser::parse_from(words))),
     ("requests", |words| requests::run(Parser::parse_from(words))),
     ("spin", |words| spin::run(Parser::parse_from(words))),

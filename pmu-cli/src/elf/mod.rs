@@ -9,6 +9,7 @@ mod go;
 mod open;
 mod reader;
 mod section;
+mod symbol_file;
 mod symbols;
 mod unwind_table;
 
@@ -18,7 +19,7 @@ pub use go::*;
 pub use open::*;
 pub use reader::*;
 pub use section::*;
-pub use symbols::*;
+pub use symbol_file::{Symbol, SymbolFile, Symbols};
 pub use unwind_table::*;
 
 /// Processes run on the machine that measures them, so this is their architecture too.

@@ -89,9 +89,10 @@ impl Found {
 
     pub fn open(&self) -> Option<File> {
         // Reading some files of /proc and /sys waits, or consumes what it reads. They have no size.
-        if self.metadata.len() == 0 {
-            return None;
-        }
+        (self.metadata.len() > 0).then(|| self.open_even_if_empty())?
+    }
+
+    pub fn open_even_if_empty(&self) -> Option<File> {
         // Without O_NONBLOCK, the owner of a lease could hold up the open.
         let mut options = File::options();
         options.read(true).custom_flags(libc::O_NONBLOCK);

@@ -1,68 +1,19 @@
-//! Symbol tables, looked up by blazesym.
-//!
-//! blazesym maps the file that it is given, follows its links and decompresses without a limit.
-//! So it is given a private file that holds one table of functions and nothing else.
+//! Picks the functions that matter out of a symbol table, in one pass and in little memory.
 
-use std::{
-    fs::File,
-    io::{Read, Seek},
-    sync::Arc,
-};
+use std::{io::Read, sync::Arc};
 
-use blazesym::{
-    helper::ElfResolver,
-    symbolize::{FindSymOpts, Symbolize},
-};
-use object::{
-    LittleEndian as Le, U16, U32, U64, elf,
-    pod::{bytes_of, bytes_of_slice},
-    read::elf::Sym,
-};
+use object::{LittleEndian as Le, U16, U32, U64, elf, read::elf::Sym};
 
-use super::{Bytes, Elf, Extent, Section, path_of, private_copy};
+use super::{Bytes, Elf, Extent, Section, SymbolFile, private_copy, symbol_file::Symbol64};
 
 /// Several times those of a web browser.
-const MAX_SYMBOLS: u64 = 4 << 20;
-const MAX_NAME_BYTES: u64 = 512 << 20;
+const MAX_SYMBOLS: u64 = 8 << 20;
+const MAX_PICKED: usize = 1 << 20;
+/// Of the names that are read, which are those of the symbols that were picked.
+const MAX_NAME_BYTES: usize = 64 << 20;
+const MAX_NAME_BYTES_HELD: usize = 256 << 10;
 const MAX_MINI_DEBUG_BYTES: u64 = 128 << 20;
-const SYMBOLS_IN_A_READ: u64 = 2048;
-
-type Symbol64 = elf::Sym64<Le>;
-
-pub struct Symbols {
-    resolver: ElfResolver,
-    pub bytes_held: usize,
-}
-
-pub struct Symbol<'a> {
-    pub name: &'a str,
-    pub address: u64,
-    /// Without a size, it is only the nearest symbol before the address that was asked for.
-    pub has_size: bool,
-}
-
-impl Symbols {
-    /// `copy` is from `Elf::copy_symbols`.
-    pub fn new(copy: &File) -> Option<Self> {
-        Some(Self {
-            resolver: ElfResolver::open(path_of(copy)).ok()?,
-            bytes_held: copy.metadata().ok()?.len() as usize,
-        })
-    }
-
-    pub fn at(&self, address: u64) -> Option<Symbol<'_>> {
-        let symbol = self
-            .resolver
-            .find_sym(address, &FindSymOpts::Basic)
-            .ok()?
-            .ok()?;
-        (!symbol.name.is_empty()).then_some(Symbol {
-            name: symbol.name,
-            address: symbol.addr,
-            has_size: symbol.size.is_some(),
-        })
-    }
-}
+const SYMBOLS_IN_A_READ: u64 = 1024;
 
 impl Elf {
     /// The file of symbols that Fedora and RHEL compress into their stripped binaries.
@@ -73,163 +24,150 @@ impl Elf {
         Self::parse(private_copy(decoder.take(MAX_MINI_DEBUG_BYTES)).ok()?).map(Arc::new)
     }
 
-    /// An ELF file with the functions of `table`, which is `.symtab` or `.dynsym`.
-    pub fn copy_symbols(self: &Arc<Self>, table: &str) -> Option<File> {
+    /// The functions of `.symtab` or `.dynsym`: those at or just before the sorted addresses in
+    /// `near`, or else all.
+    pub fn symbols(self: &Arc<Self>, table: &str, near: Option<&[u64]>) -> Option<SymbolFile> {
         let symbols = self.section(table).filter(|symbols| !symbols.compressed)?;
-        let names = self.sections.get(symbols.link as usize)?;
-        (!names.compressed && names.size <= MAX_NAME_BYTES).then_some(())?;
-        let mut functions = if self.is_64 {
-            self.functions::<Symbol64>(symbols)?
+        let names = Section::new(self, self.sections.get(symbols.link as usize)?)?;
+        let mut picked = Picked::new(near);
+        if self.is_64 {
+            self.visit_functions::<Symbol64>(symbols, |symbol| picked.offer(symbol))?;
         } else {
-            self.functions::<elf::Sym32<Le>>(symbols)?
-        };
-        drop_aliases(&mut functions, &mut Section::new(self, names)?);
-
-        let functions = bytes_of_slice(&functions);
-        let headers = headers(table, functions.len() as u64, names.size);
-        let copy = private_copy(headers.chain(functions).chain(Bytes::of(self, names))).ok()?;
-        let expected = (headers.len() + functions.len()) as u64 + names.size;
-        ((&copy).stream_position().ok()? == expected).then_some(copy)
+            self.visit_functions::<elf::Sym32<Le>>(symbols, |symbol| picked.offer(symbol))?;
+        }
+        picked.prune();
+        let names = copy_names(&mut picked.symbols, names)?;
+        SymbolFile::new(table, &without_aliases(picked.symbols, &names), &names)
     }
 
-    fn functions<S: Sym<Endian = Le>>(&self, table: &Extent) -> Option<Vec<Symbol64>> {
+    fn visit_functions<S: Sym<Endian = Le>>(
+        &self,
+        table: &Extent,
+        mut visit: impl FnMut(Symbol64) -> Option<()>,
+    ) -> Option<()> {
         let size = size_of::<S>() as u64;
         let count = Some(table.size / size).filter(|&count| count <= MAX_SYMBOLS)?;
-        let mut functions = Vec::new();
         for first in (0..count).step_by(SYMBOLS_IN_A_READ as usize) {
             let len = SYMBOLS_IN_A_READ.min(count - first) as usize;
             for symbol in self.array::<S>(table.offset.checked_add(first * size)?, len)? {
                 let (start, size) = (symbol.st_value(Le).into(), symbol.st_size(Le).into());
                 let section = self.sections.get(usize::from(symbol.st_shndx(Le).0));
-                let kind = symbol.st_type();
-                if matches!(kind, elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE)
-                    && section.is_some_and(|section| section.executable)
+                if matches!(
+                    symbol.st_type(),
+                    elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_NOTYPE
+                ) && section.is_some_and(|section| section.executable)
                     && start.checked_add(size).is_some()
                 {
-                    functions.push(Symbol64 {
+                    visit(Symbol64 {
                         st_name: U32::new(Le, symbol.st_name(Le)),
                         st_info: symbol.st_info(),
                         st_other: symbol.st_other(),
                         st_shndx: U16::new(Le, symbol.st_shndx(Le)),
                         st_value: U64::new(Le, start),
                         st_size: U64::new(Le, size),
-                    });
+                    })?;
                 }
             }
         }
-        Some(functions)
+        Some(())
     }
+}
+
+struct Picked<'a> {
+    near: Option<&'a [u64]>,
+    /// For each address, the last start of a symbol after the address before it.
+    nearest: Vec<u64>,
+    symbols: Vec<Symbol64>,
+    prune_at: usize,
+}
+
+impl<'a> Picked<'a> {
+    fn new(near: Option<&'a [u64]>) -> Self {
+        let nearest = vec![0; near.map_or(0, <[u64]>::len)];
+        Self {
+            near,
+            nearest,
+            symbols: Vec::new(),
+            prune_at: 1024,
+        }
+    }
+
+    fn offer(&mut self, symbol: Symbol64) -> Option<()> {
+        if self.matters(&symbol) {
+            self.symbols.push(symbol);
+        }
+        if self.symbols.len() >= self.prune_at {
+            self.prune();
+            self.prune_at = self.prune_at.max(2 * self.symbols.len());
+        }
+        (self.symbols.len() <= MAX_PICKED).then_some(())
+    }
+
+    /// Drops the symbols that were the nearest only until a nearer one came.
+    fn prune(&mut self) {
+        let mut symbols = std::mem::take(&mut self.symbols);
+        symbols.retain(|symbol| self.matters(symbol));
+        self.symbols = symbols;
+    }
+
+    fn matters(&mut self, symbol: &Symbol64) -> bool {
+        let (Some(near), start) = (self.near, symbol.st_value(Le)) else {
+            return true;
+        };
+        let next = near.partition_point(|&address| address < start);
+        near.get(next).is_some_and(|address| {
+            self.nearest[next] = self.nearest[next].max(start);
+            self.nearest[next] == start || address - start < symbol.st_size(Le)
+        })
+    }
+}
+
+/// Makes the symbols refer to the names that it returns.
+fn copy_names(symbols: &mut [Symbol64], mut names: Section) -> Option<Vec<u8>> {
+    symbols.sort_unstable_by_key(|symbol| symbol.st_name(Le));
+    let mut copied = vec![0];
+    for symbol in symbols {
+        if names.bytes_held() > MAX_NAME_BYTES_HELD {
+            names.release();
+        }
+        let name = names.string_at(symbol.st_name(Le) as usize)?;
+        symbol.st_name.set(Le, copied.len() as u32);
+        copied.extend(name.bytes().chain([0]));
+        (copied.len() <= MAX_NAME_BYTES).then_some(())?;
+    }
+    Some(copied)
 }
 
 /// Keeps one name for each address, the one that callers write: `malloc`, not `__libc_malloc`.
 /// Drops the labels inside functions.
-fn drop_aliases(functions: &mut Vec<Symbol64>, names: &mut Section) {
-    functions.sort_unstable_by_key(|symbol| symbol.st_value(Le));
-    let (mut kept, mut covered) = (Vec::new(), 0);
-    for aliases in functions.chunk_by(|a, b| a.st_value(Le) == b.st_value(Le)) {
-        if names.bytes_held() > 1 << 20 {
-            names.release();
-        }
-        let name = |symbol: &Symbol64| names.string_at(symbol.st_name(Le) as usize);
-        // `$x` and `$d` tell arm64's code from its data.
-        let is_marker = |symbol: &Symbol64| {
-            symbol.st_type() == elf::STT_NOTYPE
-                && name(symbol).is_none_or(|name| name.starts_with('$'))
-        };
-        let best = match aliases {
-            [only] => Some(only).filter(|only| !is_marker(only)),
-            _ => {
-                (aliases.iter().take(16).filter(|symbol| !is_marker(symbol))).min_by_key(|symbol| {
-                    let name = name(symbol).unwrap_or_default();
-                    let underscores = name.bytes().take_while(|&byte| byte == b'_').count();
-                    let local = symbol.st_bind() == elf::STB_LOCAL;
-                    let old_version = name.contains('@') && !name.contains("@@");
-                    let plain_len = name.find('@').unwrap_or(name.len());
-                    (
-                        symbol.st_size(Le) == 0,
-                        underscores,
-                        local,
-                        old_version,
-                        plain_len,
-                        name,
-                    )
-                })
-            }
-        };
-        if let Some(&best) = best {
-            let end = best.st_value(Le) + best.st_size(Le);
-            if end >= covered {
-                covered = end;
-                kept.push(best);
-            }
-        }
-    }
-    *functions = kept;
-}
-
-/// What comes before a table of `symbols_len` bytes that is followed by its names.
-fn headers(table: &str, symbols_len: u64, names_len: u64) -> Vec<u8> {
-    let names = if table == ".dynsym" {
-        ".dynstr"
-    } else {
-        ".strtab"
-    };
-    let section_names = format!("{table}\0{names}\0");
-    let header_len = size_of::<elf::FileHeader64<Le>>() as u64;
-    let section_len = size_of::<elf::SectionHeader64<Le>>() as u64;
-    let section = |name, kind, offset, size, entry_size| elf::SectionHeader64 {
-        sh_name: U32::new(Le, name),
-        sh_type: U32::new(Le, kind),
-        sh_flags: U64::default(),
-        sh_addr: U64::default(),
-        sh_offset: U64::new(Le, offset),
-        sh_size: U64::new(Le, size),
-        sh_link: U32::default(),
-        sh_info: U32::default(),
-        sh_addralign: U64::default(),
-        sh_entsize: U64::new(Le, entry_size),
-    };
-    let first = header_len + 3 * section_len;
-    let symbols = first + section_names.len() as u64;
-    let sections = [
-        section(7, elf::SHT_STRTAB, first, symbols - first, 0),
-        section(
-            0,
-            elf::SHT_SYMTAB,
-            symbols,
-            symbols_len,
-            size_of::<Symbol64>() as u64,
-        ),
-        section(8, elf::SHT_STRTAB, symbols + symbols_len, names_len, 0),
-    ];
-    let header = elf::FileHeader64 {
-        e_ident: elf::Ident {
-            magic: elf::ELFMAG,
-            class: elf::ELFCLASS64,
-            data: elf::ELFDATA2LSB,
-            version: elf::EV_CURRENT,
-            os_abi: elf::ELFOSABI_NONE,
-            abi_version: 0,
-            padding: [0; 7],
-        },
-        e_type: U16::new(Le, elf::ET_DYN),
-        e_machine: U16::default(),
-        e_version: U32::default(),
-        e_entry: U64::default(),
-        e_phoff: U64::default(),
-        e_shoff: U64::new(Le, header_len),
-        e_flags: U32::default(),
-        e_ehsize: U16::new(Le, header_len as u16),
-        e_phentsize: U16::default(),
-        e_phnum: U16::default(),
-        e_shentsize: U16::new(Le, section_len as u16),
-        e_shnum: U16::new(Le, sections.len() as u16),
-        e_shstrndx: U16::default(),
-    };
-    [
-        bytes_of(&header),
-        bytes_of_slice(&sections),
-        section_names.as_bytes(),
-    ]
-    .concat()
+fn without_aliases(mut symbols: Vec<Symbol64>, names: &[u8]) -> Vec<Symbol64> {
+    let name = |symbol: &Symbol64| super::before_nul(&names[symbol.st_name(Le) as usize..]);
+    // `$x` and `$d` tell arm64's code from its data.
+    symbols.retain(|symbol| !matches!(name(symbol), [] | [b'$', b'x' | b'd', ..]));
+    symbols.sort_by_cached_key(|symbol| {
+        let name = name(symbol);
+        let plain_len = name
+            .iter()
+            .position(|&byte| byte == b'@')
+            .unwrap_or(name.len());
+        let is_old_version = !matches!(name[plain_len..], [] | [b'@', b'@', ..]);
+        let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+        let is_local = symbol.st_bind() == elf::STB_LOCAL;
+        let dislike = (
+            symbol.st_size(Le) == 0,
+            underscores,
+            is_local,
+            is_old_version,
+            plain_len,
+        );
+        (symbol.st_value(Le), dislike)
+    });
+    symbols.dedup_by_key(|symbol| symbol.st_value(Le));
+    let mut covered = 0;
+    symbols.retain(|symbol| {
+        let end = symbol.st_value(Le) + symbol.st_size(Le);
+        covered = end.max(covered);
+        end == covered
+    });
+    symbols
 }

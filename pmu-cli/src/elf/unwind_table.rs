@@ -1,6 +1,11 @@
 //! `.eh_frame` and `.debug_frame`: where each function begins, and where it keeps its caller.
 
-use std::{cell::OnceCell, ops::Range, sync::Arc};
+use std::{
+    cell::OnceCell,
+    ops::Range,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, Register, RegisterRule,
@@ -18,6 +23,7 @@ pub const BX: Register = Register(if ARM64 { 19 } else { 3 });
 
 /// A table without an index is scanned on the thread that drains samples.
 const MAX_SCANNED_BYTES: usize = 32 << 20;
+const MAX_SCAN_TIME: Duration = Duration::from_secs(2);
 const MAX_ENTRY_BYTES: usize = 1 << 20;
 const MAX_COMMON_BYTES: usize = 1 << 10;
 
@@ -184,7 +190,10 @@ impl UnwindTable {
 fn scan<'a, S: UnwindSection<Reader<'a>>>(section: &S, bases: &BaseAddresses) -> Vec<(u64, usize)> {
     let mut index = Vec::new();
     let mut entries = section.entries(bases);
-    while let Ok(Some(entry)) = entries.next() {
+    let started = Instant::now();
+    while let Ok(Some(entry)) = entries.next()
+        && started.elapsed() < MAX_SCAN_TIME
+    {
         // The linker leaves discarded functions at address 0.
         if let CieOrFde::Fde(entry) = entry
             && let Ok(entry) = entry.parse(S::cie_from_offset)

@@ -1,34 +1,32 @@
 //! Names addresses in one binary, from the best source that it has for each.
 
-use std::{cell::OnceCell, sync::Arc};
+use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::{
     Frames,
     debug_files::{DebugFiles, has_dwarf},
     debuginfod::Debuginfod,
-    demangle::{bounded, demangle},
+    demangle::bounded,
     dwarf::{Dwarf, Scope},
-    plt::{Plt, Target},
+    functions::Functions,
 };
 use crate::{
-    elf::{Elf, GoTable, Symbols, UnwindTable},
+    elf::{Elf, GoTable},
     profile::{Frame, Module},
-    unwind::{Binary, Contents},
+    unwind::Binary,
 };
 
 pub struct FileNames {
     elf: Arc<Elf>,
-    debug: Option<Arc<Elf>>,
     /// The file is no longer the one that ran, so only what was saved or is elsewhere holds.
     pub was_overwritten: bool,
     /// A debuginfod server may yet send a file for it.
     pub awaits_download: bool,
-    /// The debug file's table or its own, then MiniDebugInfo's, then the exported symbols.
-    symbols: [OnceCell<Option<Symbols>>; 3],
+    functions: Functions,
     dwarf: Option<Dwarf>,
     go: Option<GoTable>,
-    unwind: OnceCell<Vec<UnwindTable>>,
-    plt: Plt,
 }
 
 impl FileNames {
@@ -37,13 +35,9 @@ impl FileNames {
         files: &DebugFiles,
         mut server: Option<&mut Debuginfod>,
     ) -> Option<Self> {
-        let Contents {
-            elf,
-            root,
-            saved_symbols,
-        } = binary.contents()?;
-        let (root, was_overwritten) = (root.as_deref(), binary.was_overwritten(&elf));
-        let own = (!was_overwritten).then_some(&elf);
+        let contents = binary.contents()?;
+        let root = contents.root.as_deref();
+        let own = Some(&contents.elf).filter(|elf| !binary.was_overwritten(elf));
         let mut awaits_download = false;
         let mut download = |build_id: &str| {
             let file = server.as_mut()?.get(build_id);
@@ -51,13 +45,10 @@ impl FileNames {
             file
         };
         let go = own.and_then(GoTable::of);
-        let debug = (own
-            .filter(|own| has_dwarf(own) && own.section(".symtab").is_some())
-            .cloned())
-        .or_else(|| files.by_build_id(&binary.build_id, root))
-        .or_else(|| files.by_link(own?, &binary.path, root))
-        .or_else(|| own.filter(|own| has_dwarf(own)).cloned())
-        .or_else(|| go.is_none().then(|| download(&binary.build_id))?);
+        let debug = (own.filter(|own| has_dwarf(own)).cloned())
+            .or_else(|| files.by_build_id(&binary.build_id, root))
+            .or_else(|| files.by_link(own?, &binary.path, root))
+            .or_else(|| go.is_none().then(|| download(&binary.build_id))?);
         let dwarf = debug
             .as_ref()
             .filter(|debug| has_dwarf(debug))
@@ -67,20 +58,13 @@ impl FileNames {
                     .unwrap_or_else(|build_id| download(&build_id));
                 Dwarf::new(debug, shared.as_ref())
             });
-        let symbols: [OnceCell<_>; 3] = Default::default();
-        if let Some(saved) = saved_symbols {
-            symbols[0].get_or_init(|| Symbols::new(&saved));
-        }
         Some(Self {
-            plt: Plt::new(&elf),
-            elf,
-            debug,
-            was_overwritten,
+            was_overwritten: own.is_none(),
             awaits_download,
-            symbols,
+            functions: Functions::new(own.cloned(), debug, contents.saved_symbols),
             dwarf,
             go,
-            unwind: OnceCell::new(),
+            elf: contents.elf,
         })
     }
 
@@ -90,74 +74,52 @@ impl FileNames {
     }
 
     pub fn bytes_held(&self) -> usize {
-        let symbols = self
-            .symbols
-            .iter()
-            .filter_map(|symbols| symbols.get()?.as_ref());
-        symbols.map(|symbols| symbols.bytes_held).sum::<usize>()
-            + self.dwarf.as_ref().map_or(0, Dwarf::bytes_held)
+        self.functions.bytes_held() + self.dwarf.as_ref().map_or(0, Dwarf::bytes_held)
     }
 
     /// The frames at each of `offsets`.
     pub fn name(&mut self, offsets: &[u64], module: &Arc<Module>, lines: bool) -> Vec<Frames> {
-        let addresses: Vec<_> = offsets
+        let addresses = offsets
             .iter()
-            .map(|&offset| self.elf.address_of(offset))
-            .collect();
-        let mut scopes: Vec<_> = (addresses.iter())
-            .map(|&address| self.go_scopes(address?, lines))
-            .map(Option::unwrap_or_default)
-            .collect();
-        let in_dwarf = |(address, scopes): (&Option<u64>, &Vec<Scope>)| {
-            address.filter(|&address| scopes.is_empty() && self.elf.plt_stub(address).is_none())
-        };
-        let wanted: Vec<_> = addresses.iter().zip(&scopes).filter_map(in_dwarf).collect();
-        let mut found = (self.dwarf.as_mut())
-            .map(|dwarf| dwarf.scopes(wanted, lines))
-            .unwrap_or_default();
-
-        let mut named = Vec::with_capacity(offsets.len());
-        for ((&offset, address), scopes) in offsets.iter().zip(addresses).zip(&mut scopes) {
-            if let Some(address) = address.filter(|_| scopes.is_empty()) {
-                *scopes = found
-                    .remove(&address)
-                    .unwrap_or_else(|| vec![Scope::default()]);
-                // A symbol has the whole path of a name, and is the same without debug information.
-                scopes[0].name = self.function_name(address).or(scopes[0].name.take());
-            }
-            let mut frames = Frames::new();
-            for scope in std::mem::take(scopes) {
-                let frame = match scope.name {
-                    Some(name) => Frame {
-                        name,
-                        module: Some(Arc::clone(module)),
-                        ..Frame::default()
-                    },
-                    None if frames.is_empty() => self.unnamed(module, offset, address),
-                    None => continue,
-                };
-                let (file, line) = scope
-                    .line
-                    .map_or((None, 0), |(file, line)| (Some(file), line));
-                frames.push(Frame {
-                    file,
-                    line,
-                    inlined: !frames.is_empty(),
-                    ..frame
-                });
-            }
-            if frames.is_empty() {
-                frames.push(unnamed(module, offset, None));
-            }
-            named.push(frames);
-        }
+            .filter_map(|&offset| self.elf.address_of(offset));
+        let mut scopes = self.scopes(addresses.collect(), lines);
+        let frames = offsets.iter().map(|&offset| {
+            let scopes = self
+                .elf
+                .address_of(offset)
+                .and_then(|address| scopes.remove(&address));
+            self.frames(
+                scopes.unwrap_or_else(|| vec![Scope::default()]),
+                module,
+                offset,
+            )
+        });
+        let frames = frames.collect();
         self.go.iter_mut().for_each(GoTable::release);
-        self.unwind
-            .get_mut()
-            .into_iter()
-            .flatten()
-            .for_each(UnwindTable::release);
-        named
+        self.functions.release();
+        frames
+    }
+
+    fn scopes(&mut self, mut addresses: Vec<u64>, lines: bool) -> HashMap<u64, Vec<Scope>> {
+        let mut scopes = HashMap::default();
+        addresses.retain(|&address| {
+            self.go_scopes(address, lines)
+                .map(|found| scopes.insert(address, found))
+                .is_none()
+        });
+        let names = self.functions.names(&addresses);
+        if let Some(dwarf) = &mut self.dwarf {
+            addresses.retain(|&address| self.elf.plt_stub(address).is_none());
+            scopes.extend(dwarf.scopes(addresses, lines));
+        }
+        // A symbol has the whole path of a name, and is the same without debug information.
+        for (address, name) in names {
+            scopes
+                .entry(address)
+                .or_insert_with(|| vec![Scope::default()])[0]
+                .name = Some(name);
+        }
+        scopes
     }
 
     fn go_scopes(&self, address: u64, lines: bool) -> Option<Vec<Scope>> {
@@ -172,67 +134,30 @@ impl FileNames {
         Some(scopes.collect())
     }
 
-    fn function_name(&mut self, address: u64) -> Option<Arc<str>> {
-        let Some(stub) = self.own().and_then(|own| own.plt_stub(address)) else {
-            return self.symbol(address).map(demangle);
-        };
-        let name = match self.plt.target(self.elf.plt_slot(&stub)?)? {
-            Target::Symbol(symbol) => demangle(&symbol),
-            Target::Resolver(address) => demangle(self.symbol(address)?),
-        };
-        Some(format!("{name}@plt").into())
+    fn frames(&self, scopes: Vec<Scope>, module: &Arc<Module>, offset: u64) -> Frames {
+        let frames = scopes.into_iter().enumerate().filter_map(|(depth, scope)| {
+            let mut frame = match scope.name {
+                Some(name) => Frame {
+                    name,
+                    module: Some(Arc::clone(module)),
+                    ..Frame::default()
+                },
+                None if depth == 0 => self.unnamed_function(module, offset),
+                None => return None,
+            };
+            frame.inlined = depth > 0;
+            if let Some((file, line)) = scope.line {
+                (frame.file, frame.line) = (Some(file), line);
+            }
+            Some(frame)
+        });
+        frames.collect()
     }
 
-    fn own(&self) -> Option<&Arc<Elf>> {
-        (!self.was_overwritten).then_some(&self.elf)
-    }
-
-    fn symbol(&self, address: u64) -> Option<&str> {
-        let copy = |source| match source {
-            0 => self
-                .debug
-                .iter()
-                .chain(self.own())
-                .find_map(|elf| elf.copy_symbols(".symtab")),
-            1 => self.own()?.mini_debug_info()?.copy_symbols(".symtab"),
-            _ => self.own()?.copy_symbols(".dynsym"),
-        };
-        self.symbols
-            .iter()
-            .enumerate()
-            .find_map(|(source, symbols)| {
-                let symbols = symbols
-                    .get_or_init(|| Symbols::new(&copy(source)?))
-                    .as_ref()?;
-                let symbol = symbols.at(address)?;
-                let section = |address| {
-                    self.elf
-                        .code_section_at(address)
-                        .map(|section| section.address)
-                };
-                let reaches = || {
-                    section(symbol.address) == section(address)
-                        && self
-                            .function_start(address)
-                            .is_none_or(|start| start <= symbol.address)
-                };
-                (symbol.has_size || reaches()).then_some(symbol.name)
-            })
-    }
-
-    fn function_start(&self, address: u64) -> Option<u64> {
-        let own = self.own()?;
-        let mut tables = self.unwind.get_or_init(|| UnwindTable::all(own)).iter();
-        let function = own
-            .plt_stub(address)
-            .or_else(|| tables.find_map(|table| table.function(address)));
-        Some(function?.start)
-    }
-
-    fn unnamed(&self, module: &Arc<Module>, offset: u64, address: Option<u64>) -> Frame {
-        let into_function =
-            address.and_then(|address| Some(address - self.function_start(address)?));
-        let back = into_function.filter(|&back| back <= offset).unwrap_or(0);
+    fn unnamed_function(&self, module: &Arc<Module>, offset: u64) -> Frame {
+        let address = self.elf.address_of(offset);
+        let within = address.and_then(|address| Some(address - self.functions.start(address)?));
+        let back = within.filter(|&back| back <= offset).unwrap_or(0);
         unnamed(module, offset - back, address.map(|address| address - back))
     }
 }

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use foldhash::HashMap;
 
 use super::{debug_files::DebugFiles, debuginfod::Debuginfod, demangle::demangle};
-use crate::{elf::Symbols, profile::Frame};
+use crate::{elf::Elf, profile::Frame};
 
 /// Gives a name to each frame that has none, where a debug file has its module's build id.
 ///
@@ -31,8 +31,7 @@ pub fn name_later(frames: &mut [Frame], debug_dirs: &[PathBuf]) -> Vec<String> {
             let file = files
                 .by_build_id(build_id, None)
                 .or_else(|| server.as_mut()?.get(build_id));
-            let symbols = file.and_then(|file| Symbols::new(&file.copy_symbols(".symtab")?));
-            symbols.map(|symbols| name(frames, &symbols)).is_none()
+            file.and_then(|file| name(frames, &file)).is_none()
         });
         if !server.as_mut().is_some_and(Debuginfod::wait) {
             return server.iter().flat_map(Debuginfod::notes).collect();
@@ -40,7 +39,13 @@ pub fn name_later(frames: &mut [Frame], debug_dirs: &[PathBuf]) -> Vec<String> {
     }
 }
 
-fn name(frames: &mut [&mut Frame], symbols: &Symbols) {
+fn name(frames: &mut [&mut Frame], debug: &Arc<Elf>) -> Option<()> {
+    let mut addresses: Vec<_> = frames
+        .iter()
+        .filter_map(|frame| frame.unnamed_offset)
+        .collect();
+    addresses.sort_unstable();
+    let symbols = debug.symbols(".symtab", Some(&addresses))?.open()?;
     for frame in frames {
         let name = |address| -> Option<Arc<str>> {
             let symbol = symbols.at(address)?;
@@ -50,4 +55,5 @@ fn name(frames: &mut [&mut Frame], symbols: &Symbols) {
             (frame.name, frame.unnamed_offset) = (name, None);
         }
     }
+    Some(())
 }

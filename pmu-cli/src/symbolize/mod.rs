@@ -5,6 +5,7 @@ mod debuginfod;
 mod demangle;
 mod dwarf;
 mod file_names;
+mod functions;
 mod jit;
 mod later;
 mod plt;

@@ -1,7 +1,7 @@
 //! An executable or library, held open so that it can be named after it is deleted.
 
 use std::{
-    fs::{File, Metadata},
+    fs::Metadata,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -9,11 +9,11 @@ use std::{
 };
 
 use super::place::next_id;
-use crate::elf::{Elf, Found, Root};
+use crate::elf::{Elf, Found, Root, SymbolFile};
 
 /// A file this new may be written again, as in a cycle of building and running.
 const RECENT: Duration = Duration::from_secs(600);
-const MAX_SAVED_BYTES: u64 = 512 << 10;
+const MAX_SAVED_BYTES: u64 = 256 << 10;
 
 #[derive(Debug)]
 pub struct Binary {
@@ -34,7 +34,7 @@ pub struct Contents {
     /// The process's root, when it is not pmutrace's.
     pub root: Option<Arc<Root>>,
     /// The symbols of a new, small file, which outlast its being overwritten.
-    pub saved_symbols: Option<Arc<File>>,
+    pub saved_symbols: Option<Arc<SymbolFile>>,
 }
 
 /// What changes when a file is written.
@@ -64,14 +64,11 @@ impl Contents {
         }
     }
 
-    fn save_symbols(&self, metadata: &Metadata) -> Option<File> {
+    fn save_symbols(&self, metadata: &Metadata) -> Option<SymbolFile> {
         let age = metadata.modified().ok()?.elapsed().unwrap_or_default();
-        let size = self
-            .elf
-            .section(".symtab")?
-            .size
-            .saturating_add(self.elf.section(".strtab")?.size);
-        (age < RECENT && size <= MAX_SAVED_BYTES).then(|| self.elf.copy_symbols(".symtab"))?
+        let is_small = |name| (self.elf.section(name)).is_some_and(|it| it.size <= MAX_SAVED_BYTES);
+        let is_worth_it = age < RECENT && is_small(".symtab") && is_small(".strtab");
+        is_worth_it.then(|| self.elf.symbols(".symtab", None))?
     }
 }
 

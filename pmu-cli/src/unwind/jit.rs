@@ -72,7 +72,7 @@ impl Jit {
         let name = file.path.file_name()?.to_str()?;
         (name.starts_with("jit-") && name.ends_with(".dump")).then_some(())?;
         let (found, _) = binaries::find(mapping, file, &[tid])?;
-        self.dump.set(Arc::new(found.open()?)).ok()
+        self.dump.set(Arc::new(found.open_even_if_empty()?)).ok()
     }
 
     pub fn dump(&self) -> Option<Arc<File>> {

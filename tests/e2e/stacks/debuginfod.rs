@@ -31,8 +31,15 @@ fn serve(build_id: String, body: Vec<u8>) -> Result<String> {
             let lines = BufReader::new(&client).lines().map_while(Result::ok);
             let request: String = lines.take_while(|line| !line.is_empty()).collect();
             let known = request.starts_with(&format!("GET /buildid/{build_id}/debuginfo "));
-            let (status, body) = if known { (200, &body[..]) } else { (404, &[][..]) };
-            let head = format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n", body.len());
+            let (status, body) = if known {
+                (200, &body[..])
+            } else {
+                (404, &[][..])
+            };
+            let head = format!(
+                "HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            );
             let _ = client.write_all(&[head.as_bytes(), body].concat());
         }
     });
@@ -41,8 +48,12 @@ fn serve(build_id: String, body: Vec<u8>) -> Result<String> {
 
 fn measure(folder: &Folder, url: &str, seconds: u32) -> Result<Output> {
     let mut pmutrace = folder.pmutrace("");
-    pmutrace.env("DEBUGINFOD_URLS", url).env("DEBUGINFOD_CACHE_PATH", folder.path("cache"));
-    pmutrace.env("DEBUGINFOD_TIMEOUT", seconds.to_string()).env("NO_PROXY", "*");
+    pmutrace
+        .env("DEBUGINFOD_URLS", url)
+        .env("DEBUGINFOD_CACHE_PATH", folder.path("cache"));
+    pmutrace
+        .env("DEBUGINFOD_TIMEOUT", seconds.to_string())
+        .env("NO_PROXY", "*");
     pmutrace.around(&shell(RUN)).run()
 }
 
@@ -56,7 +67,11 @@ fn a_file_is_fetched_and_then_cached() -> Result<()> {
     let folder = stripped_shop()?;
     let empty = serve(String::new(), Vec::new())?;
     let full = serve(folder.build_id()?, fs::read(folder.path("shop.debug"))?)?;
-    assert_spent(&measure(&folder, &format!("{empty} {full}"), 30)?.report()?, INLINED, 50);
+    assert_spent(
+        &measure(&folder, &format!("{empty} {full}"), 30)?.report()?,
+        INLINED,
+        50,
+    );
     assert_spent(&measure(&folder, &empty, 30)?.report()?, INLINED, 50);
     Ok(())
 }
@@ -74,7 +89,11 @@ fn a_wrong_file_is_refused() -> Result<()> {
 
 fn a_silent_server_does_not_hang_the_report() -> Result<()> {
     let silent = TcpListener::bind("127.0.0.1:0")?;
-    let output = measure(&stripped_shop()?, &format!("http://{}", silent.local_addr()?), 1)?;
+    let output = measure(
+        &stripped_shop()?,
+        &format!("http://{}", silent.local_addr()?),
+        1,
+    )?;
     assert_spent(&output.report()?, &["shop+0x*"], 50);
     assert_contains(&said(&output), "DEBUGINFOD_TIMEOUT");
     Ok(())

@@ -33,26 +33,35 @@ fn python_is_whole() -> Result<()> {
 for i in range(20000): re.findall(\"[a-z]+\", json.dumps({\"key\": [i, str(decimal.Decimal(i) / 7)]}))'";
     let report = Folder::new()?.stacks("-F 4999", script)?;
     assert_whole(&report, 99.0);
-    assert_spent(&report, &["_start", "Py_BytesMain", "_PyEval_EvalFrameDefault"], 20);
+    assert_spent(
+        &report,
+        &["_start", "Py_BytesMain", "_PyEval_EvalFrameDefault"],
+        20,
+    );
     Ok(())
 }
 
 fn postgresql_is_whole() -> Result<()> {
-    let versions = fs::read_dir("/usr/lib/postgresql")?.flatten().map(|version| version.path());
-    let newest = versions.filter(|version| version.join("bin/postgres").exists()).max();
+    let versions = fs::read_dir("/usr/lib/postgresql")?
+        .flatten()
+        .map(|version| version.path());
+    let newest = versions
+        .filter(|version| version.join("bin/postgres").exists())
+        .max();
     let programs: PathBuf = newest.context("PostgreSQL is not installed")?.join("bin");
     let folder = Folder::new()?;
     fs::set_permissions(folder.path(""), fs::Permissions::from_mode(0o777))?;
     let run = |script| {
         let user = "setpriv --reuid postgres --regid postgres --clear-groups";
-        format!("PATH={}:$PATH; {user} sh -ec '{script}'", programs.display())
+        format!(
+            "PATH={}:$PATH; {user} sh -ec '{script}'",
+            programs.display()
+        )
     };
     folder.shell(&run("initdb --no-sync data"))?;
-    let session = run(
-        "pg_ctl -D data -l log -o \"-k $PWD -h \\\"\\\" -F\" start
+    let session = run("pg_ctl -D data -l log -o \"-k $PWD -h \\\"\\\" -F\" start
          trap \"pg_ctl -D data -m immediate stop\" EXIT
-         pgbench -h $PWD -i -q postgres; pgbench -h $PWD -c 2 -t 300 postgres",
-    );
+         pgbench -h $PWD -i -q postgres; pgbench -h $PWD -c 2 -t 300 postgres");
     let report = folder.stacks("-F 2999", &session)?;
     assert_whole(&report, 99.0);
     assert_spent(&report, &["_start", "PostmasterMain", "PostgresMain"], 50);
@@ -62,7 +71,10 @@ fn postgresql_is_whole() -> Result<()> {
 fn make_is_whole() -> Result<()> {
     let folder = Folder::new()?;
     fs::copy(source("shop.c"), folder.path("shop.c"))?;
-    fs::write(folder.path("Makefile"), "all: 1 2 3 4 5 6\n1 2 3 4 5 6:\n\tgcc -O2 -g -o $@ shop.c\n")?;
+    fs::write(
+        folder.path("Makefile"),
+        "all: 1 2 3 4 5 6\n1 2 3 4 5 6:\n\tgcc -O2 -g -o $@ shop.c\n",
+    )?;
     let report = folder.stacks("-F 2999", "make -s -j2")?;
     assert_whole(&report, 99.0);
     assert_spent(&report, &["_start", "main", "toplev::main"], 100);

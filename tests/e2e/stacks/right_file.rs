@@ -28,7 +28,8 @@ fn two_programs(flags: &str) -> Result<Folder> {
 }
 
 fn processes_that_live_a_moment_have_names() -> Result<()> {
-    let report = Folder::with_shop("")?.stacks("", "for i in $(seq 100); do ./shop plain 2; done")?;
+    let report =
+        Folder::with_shop("")?.stacks("", "for i in $(seq 100); do ./shop plain 2; done")?;
     assert_spent(&report, &["_start", "main", "hot"], 100);
     assert_never(&report, &["shop+0x*", "shop+0x*"]);
     Ok(())
@@ -38,7 +39,9 @@ fn a_binary_that_was_replaced_before_the_run() -> Result<()> {
     let folder = two_programs("")?;
     let shop = command(folder.path("shop"), "gated 300").gated()?;
     fs::rename(folder.path("other"), folder.path("shop"))?;
-    let pmutrace = folder.pmutrace(&format!("--pid {}", shop.pid())).measuring()?;
+    let pmutrace = folder
+        .pmutrace(&format!("--pid {}", shop.pid()))
+        .measuring()?;
     shop.finish()?;
     let report = pmutrace.finish()?.report()?;
     assert_spent(&report, &["main", "first"], 150);
@@ -73,7 +76,10 @@ fn a_binary_and_its_debug_file_in_an_overlay() -> Result<()> {
     folder.split_debug_file()?;
     let id = folder.build_id()?;
     let debug = format!("image/usr/lib/debug/.build-id/{}", &id[..2]);
-    folder.shell(&format!("mkdir -p {debug} rw root; mv shop image; mv shop.debug {debug}/{}.debug", &id[2..]))?;
+    folder.shell(&format!(
+        "mkdir -p {debug} rw root; mv shop image; mv shop.debug {debug}/{}.debug",
+        &id[2..]
+    ))?;
     let script = "unshare -m sh -ec '
         mount -t tmpfs none rw; mkdir rw/upper rw/work
         mount -t overlay -o lowerdir=image,upperdir=rw/upper,workdir=rw/work none root
@@ -87,7 +93,10 @@ fn two_libraries_at_one_address() -> Result<()> {
     folder.build("host", "")?;
     let script = "./host dlopen 150 ./shop ./other ./other > addresses";
     let report = folder.stacks("", script)?;
-    assert_eq!(folder.shell("sort -u addresses | wc -l")?.stdout.trim(), "1");
+    assert_eq!(
+        folder.shell("sort -u addresses | wc -l")?.stdout.trim(),
+        "1"
+    );
     assert_spent(&report, &["main", "by_dlopen", "plugin", "first"], 100);
     assert_spent(&report, &["main", "by_dlopen", "plugin", "second"], 230);
     Ok(())
@@ -106,7 +115,10 @@ fn a_path_that_is_not_utf8() -> Result<()> {
     let folder = Folder::with_shop("")?;
     let path = folder.path(OsStr::from_bytes(b"a b\xff\n (deleted)"));
     fs::rename(folder.path("shop"), &path)?;
-    let report = folder.pmutrace("").around(&command(path, "plain 300")).report()?;
+    let report = folder
+        .pmutrace("")
+        .around(&command(path, "plain 300"))
+        .report()?;
     assert_spent(&report, &["main", "hot"], 150);
     Ok(())
 }

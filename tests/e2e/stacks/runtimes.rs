@@ -7,25 +7,28 @@ use super::support::*;
 pub fn tests() -> Vec<Test> {
     vec![
         e2e!(stripped_go_is_whole_and_named, Root, Program("go")).timeout(180),
-        e2e!(node_in_a_container_is_named_by_its_perf_map, Root, Program("node")),
+        e2e!(
+            node_in_a_container_is_named_by_its_perf_map,
+            Root,
+            Program("node")
+        ),
         e2e!(node_is_named_by_its_jitdump, Root, Program("node")),
         e2e!(node_without_a_map_is_told_the_flag, Root, Program("node")),
-        e2e!(java_is_named_by_the_map_that_it_leaves, Root, Program("javac")),
+        e2e!(
+            java_is_named_by_the_map_that_it_leaves,
+            Root,
+            Program("javac")
+        ),
         e2e!(java_without_its_flags_is_told_them, Root, Program("javac")),
     ]
-}
-
-/// Runs `script` as pid 1, with a `/tmp` of its own. The folder stays its working directory.
-fn contained(script: &str) -> std::process::Command {
-    let mut unshare = command("unshare", "--mount --pid --fork --mount-proc");
-    unshare.around(&shell(&format!("mount -t tmpfs none /tmp; exec {script}")));
-    unshare
 }
 
 fn stripped_go_is_whole_and_named() -> Result<()> {
     let folder = Folder::new()?;
     std::fs::copy(source("shop.go"), folder.path("shop.go"))?;
-    folder.shell("test -z \"$(gofmt -l shop.go)\"; go vet shop.go; go build -ldflags '-s -w' shop.go")?;
+    folder.shell(
+        "test -z \"$(gofmt -l shop.go)\"; go vet shop.go; go build -ldflags '-s -w' shop.go",
+    )?;
     let report = folder.stacks("", "./shop")?;
     let mut frames = vec!["runtime.goexit", "runtime.main", "main.main"];
     frames.extend(["main.descend"; 100]);
@@ -41,12 +44,18 @@ const NO_INLINING: &str = "--no-turbo-inlining --interpreted-frames-native-stack
 const JAVASCRIPT: &[&str] = &["node::Start", "JS:checkOut *", "JS:addUp *"];
 
 fn node(flags: &str) -> Result<Output> {
-    let node = contained(&format!("env -C /tmp node {NO_INLINING} {flags} {SCRIPT}"));
+    let node = contained(&format!(
+        "cd /tmp; exec node {NO_INLINING} {flags} {SCRIPT}"
+    ));
     Folder::new()?.pmutrace("").around(&node).run()
 }
 
 fn node_in_a_container_is_named_by_its_perf_map() -> Result<()> {
-    assert_spent(&node("--perf-basic-prof-only-functions")?.report()?, JAVASCRIPT, 250);
+    assert_spent(
+        &node("--perf-basic-prof-only-functions")?.report()?,
+        JAVASCRIPT,
+        250,
+    );
     Ok(())
 }
 
@@ -65,20 +74,33 @@ fn node_without_a_map_is_told_the_flag() -> Result<()> {
 fn java(flags: &str) -> Result<Output> {
     let folder = Folder::new()?;
     let mut javac = command("javac", "-J-XX:TieredStopAtLevel=1 -Xlint:all -Werror -d");
-    javac.arg(folder.path("")).arg(source("Shop.java")).succeed()?;
-    let java = format!("sh -ec 'cp Shop.class /tmp; cd /tmp; exec java -XX:-Inline {flags} Shop'");
+    javac
+        .arg(folder.path(""))
+        .arg(source("Shop.java"))
+        .succeed()?;
+    let java = format!("cp Shop.class /tmp; cd /tmp; exec java -XX:-Inline {flags} Shop");
     folder.pmutrace("").around(&contained(&java)).run()
 }
 
 fn java_is_named_by_the_map_that_it_leaves() -> Result<()> {
-    let output = java("-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit")?;
-    assert_spent(&output.report()?, &["Interpreter", "void Shop.addUp()"], 200);
+    let output =
+        java("-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit")?;
+    assert_spent(
+        &output.report()?,
+        &["Interpreter", "void Shop.addUp()"],
+        200,
+    );
     Ok(())
 }
 
 fn java_without_its_flags_is_told_them() -> Result<()> {
     let output = java("")?;
-    assert!(output.report()?.sum(CLOCK, |row| passes(row, &[TRUNCATED, "[jit]"])) > 250_000_000);
+    assert!(
+        output
+            .report()?
+            .sum(CLOCK, |row| passes(row, &[TRUNCATED, "[jit]"]))
+            > 250_000_000
+    );
     assert_contains(&said(&output), "-XX:+PreserveFramePointer");
     assert_contains(&said(&output), "Compiler.perfmap");
     Ok(())

@@ -96,7 +96,11 @@ pub fn is_whole(row: &Row) -> bool {
 #[track_caller]
 pub fn assert_spent(report: &Report, frames: &[&str], milliseconds: u64) {
     let spent = report.sum(CLOCK, |row| is_whole(row) && passes(row, frames)) / 1_000_000;
-    assert!(spent >= milliseconds, "{spent} ms in {frames:?}, of:\n{}", heaviest(report, |_| true));
+    assert!(
+        spent >= milliseconds,
+        "{spent} ms in {frames:?}, of:\n{}",
+        heaviest(report, |_| true)
+    );
 }
 
 #[track_caller]
@@ -112,7 +116,11 @@ pub fn assert_whole(report: &Report, percent: f64) {
     let sampled = report.sum(event, |row| !row.has_frame("[not sampled]"));
     let truncated = report.under(TRUNCATED, event);
     let whole = 100.0 - 100.0 * truncated as f64 / sampled as f64;
-    assert!(whole >= percent, "{whole:.2}% is whole, and not:\n{}", heaviest(report, |row| !is_whole(row)));
+    assert!(
+        whole >= percent,
+        "{whole:.2}% is whole, and not:\n{}",
+        heaviest(report, |row| !is_whole(row))
+    );
 }
 
 fn heaviest(report: &Report, keep: impl Fn(&Row) -> bool) -> String {
@@ -130,4 +138,11 @@ fn heaviest(report: &Report, keep: impl Fn(&Row) -> bool) -> String {
 /// All that a run told its user.
 pub fn said(output: &Output) -> String {
     format!("{}{}", output.stdout, output.stderr)
+}
+
+/// Runs `script` as pid 1, with a `/tmp` of its own. Its working directory stays.
+pub fn contained(script: &str) -> Command {
+    let mut unshare = command("unshare", "--mount --pid --fork --mount-proc");
+    unshare.around(&shell(&format!("mount -t tmpfs none /tmp; {script}")));
+    unshare
 }

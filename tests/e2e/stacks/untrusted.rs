@@ -11,6 +11,11 @@ pub fn tests() -> Vec<Test> {
         e2e!(a_debug_link_to_a_fifo_or_symlink_is_not_opened, Root, GCC),
         e2e!(a_huge_or_damaged_binary_still_has_stacks, Root, GCC),
         e2e!(a_library_cut_short_under_its_mapping, Root, GCC),
+        e2e!(
+            only_a_plain_and_current_perf_map_is_read,
+            Root,
+            Program("unshare")
+        ),
     ]
 }
 
@@ -38,7 +43,10 @@ fn a_huge_or_damaged_binary_still_has_stacks() -> Result<()> {
         header[SECTION_SIZE..][..8].copy_from_slice(&(1_u64 << 39).to_le_bytes());
     }
     fs::write(folder.path("shop"), bytes)?;
-    let report = folder.stacks("", "truncate -s 1T shop; ./shop plain 100; ./sound plain 100")?;
+    let report = folder.stacks(
+        "",
+        "truncate -s 1T shop; ./shop plain 100; ./sound plain 100",
+    )?;
     assert_spent(&report, &["shop+0x*", "shop+0x*"], 50);
     assert_spent(&report, &["main", "sound"], 50);
     Ok(())
@@ -47,11 +55,36 @@ fn a_huge_or_damaged_binary_still_has_stacks() -> Result<()> {
 fn a_library_cut_short_under_its_mapping() -> Result<()> {
     let folder = Folder::with_shop("")?;
     folder.build("library", "-g -shared -fPIC -DHOT=cut")?;
-    let script = "touch -d yesterday library; ./shop dlopen 300 ./library; : > library; ./shop plain 100";
+    let script =
+        "touch -d yesterday library; ./shop dlopen 300 ./library; : > library; ./shop plain 100";
     let output = folder.pmutrace("").around(&shell(script)).run()?;
     let report = output.report()?;
     assert!(report.sum(CLOCK, |row| passes(row, &["library+0x*"])) > 150_000_000);
     assert_spent(&report, &["main", "hot"], 50);
     assert_contains(&said(&output), "overwritten");
+    Ok(())
+}
+
+fn only_a_plain_and_current_perf_map_is_read() -> Result<()> {
+    let folder = Folder::new()?;
+    fs::copy(workload_path(), folder.path("workload"))?;
+    let measure = |prepare: &str| {
+        let write = "echo '70000000 100 from the map' >";
+        let script =
+            format!("map=/tmp/perf-1.map; {write} $map; {prepare}; exec ./workload generated");
+        folder.pmutrace("").around(&contained(&script)).report()
+    };
+    assert_spent(&measure("true")?, &["main", "run", "from the map"], 200);
+    for trap in [
+        "rm $map; mkfifo $map",
+        "mv $map /tmp/secret; ln -s secret $map",
+        "ln $map /tmp/secret",
+        "chown 12345 $map",
+        "touch -d yesterday $map",
+    ] {
+        let report = measure(trap)?;
+        assert_spent(&report, &["main", "run", "[jit]"], 200);
+        assert_never(&report, &["from the map"]);
+    }
     Ok(())
 }

@@ -18,8 +18,16 @@ pub fn tests() -> Vec<Test> {
 }
 
 fn assert_detours(report: &Report) {
-    assert_spent(report, &["_start", "main", "by_callback", "compare", "hot"], 40);
-    assert_spent(report, &["_start", "main", "by_signal", "handler", "hot"], 40);
+    assert_spent(
+        report,
+        &["_start", "main", "by_callback", "compare", "hot"],
+        40,
+    );
+    assert_spent(
+        report,
+        &["_start", "main", "by_signal", "handler", "hot"],
+        40,
+    );
     assert_spent(report, &["_start", "main", "by_realigning", "hot"], 40);
     assert_spent(report, &["by_thread", "hot"], 40);
     for caller in ["by_vdso", "by_plt", "by_kernel"] {
@@ -33,7 +41,11 @@ fn assert_detours(report: &Report) {
 fn tables_lead_through_every_detour() -> Result<()> {
     let report = Folder::with_shop("")?.stacks("-F 4999", "./shop all 80")?;
     assert_detours(&report);
-    let ends_in = |suffix| report.sum(CLOCK, |row| row.stack.last().is_some_and(|leaf| leaf.ends_with(suffix)));
+    let ends_in = |suffix| {
+        report.sum(CLOCK, |row| {
+            row.stack.last().is_some_and(|leaf| leaf.ends_with(suffix))
+        })
+    };
     assert!(ends_in("_[k]") > 0);
     Ok(())
 }
@@ -47,7 +59,10 @@ fn so_they_do_in_a_static_program() -> Result<()> {
 
 /// The workload has frame pointers, and on x86-64 the C library has none.
 fn frame_pointers_and_tables_mix() -> Result<()> {
-    let report = Folder::new()?.pmutrace("-F 499").around(&workload("detours")).report()?;
+    let report = Folder::new()?
+        .pmutrace("-F 499")
+        .around(&workload("detours"))
+        .report()?;
     assert_spent(&report, &["main", "by_callback", "compare", "hot"], 40);
     assert_spent(&report, &["main", "by_signal", "handler", "hot"], 40);
     assert_spent(&report, &["main", "by_vdso"], 40);
@@ -58,13 +73,23 @@ fn frame_pointers_and_tables_mix() -> Result<()> {
 
 fn debug_frame_stands_in_for_eh_frame() -> Result<()> {
     let folder = Folder::with_shop("-g -gz -fno-asynchronous-unwind-tables -fno-unwind-tables")?;
-    assert_spent(&folder.stacks("", "./shop plain 100")?, &["_start", "main", "hot"], 50);
+    assert_spent(
+        &folder.stacks("", "./shop plain 100")?,
+        &["_start", "main", "hot"],
+        50,
+    );
     Ok(())
 }
 
 fn frame_pointers_stand_in_for_tables() -> Result<()> {
-    let folder = Folder::with_shop("-fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables")?;
-    assert_spent(&folder.stacks("", "./shop plain 100")?, &["_start", "main", "hot"], 50);
+    let folder = Folder::with_shop(
+        "-fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables",
+    )?;
+    assert_spent(
+        &folder.stacks("", "./shop plain 100")?,
+        &["_start", "main", "hot"],
+        50,
+    );
     Ok(())
 }
 
@@ -72,7 +97,10 @@ fn without_either_no_caller_is_invented() -> Result<()> {
     let folder = Folder::with_shop("-fno-asynchronous-unwind-tables -fno-unwind-tables")?;
     let report = folder.stacks("", "./shop plain 100")?;
     assert!(report.under("hot", CLOCK) > 50_000_000);
-    assert_eq!(report.sum(CLOCK, |row| is_whole(row) && row.has_frame("hot")), 0);
+    assert_eq!(
+        report.sum(CLOCK, |row| is_whole(row) && row.has_frame("hot")),
+        0
+    );
     Ok(())
 }
 
@@ -91,7 +119,9 @@ fn fp_alone_is_whole_only_with_frame_pointers() -> Result<()> {
 fn the_first_instructions_of_a_process_have_stacks() -> Result<()> {
     let folder = Folder::with_shop("-Wl,-z,lazy")?;
     let shop = command(folder.path("shop"), "plain 0");
-    let report = json("-e page-faults --period 1 --by-stack").around(&shop).report()?;
+    let report = json("-e page-faults --period 1 --by-stack")
+        .around(&shop)
+        .report()?;
     assert!(report.total("page-faults") > 30);
     assert_whole(&report, 95.0);
     Ok(())

@@ -6,3 +6,6 @@ mod perf_map;
 mod ranges;
 
 pub use names::JitNames;
+
+#[cfg(test)]
+mod tests;
