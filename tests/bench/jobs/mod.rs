@@ -3,6 +3,7 @@
 mod cgroup_switch;
 mod launch;
 mod many_cgroups;
+mod no_frame_pointers;
 mod off_cpu;
 mod redis;
 mod syscall_span;
@@ -22,6 +23,9 @@ pub const ALL: &[Job] = &[
     ("tracepoint", tracepoint::run),
     ("launch-to-stacks", launch::to_stacks),
     ("launch-of-true", launch::of_true),
+    ("python-3s", no_frame_pointers::python_briefly),
+    ("python-30s", no_frame_pointers::python_at_length),
+    ("large-binary", no_frame_pointers::large_binary),
     ("redis", redis::run),
     ("off-cpu", off_cpu::run),
     ("syscall-span", syscall_span::run),
