@@ -12,6 +12,7 @@ pub mod http;
 pub mod output;
 pub mod probe;
 pub mod profile;
+pub mod recording;
 pub mod session;
 pub mod symbolize;
 #[allow(unsafe_code, reason = "the system-call boundary")]

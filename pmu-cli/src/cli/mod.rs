@@ -1,9 +1,12 @@
 //! The command line: one file for each command, and the flags that they share.
 
+mod diff;
 mod explain;
 mod list;
 mod machine_flags;
 pub mod measure_flags;
+mod recording_flags;
+mod report;
 pub mod time;
 pub mod view_flags;
 
@@ -22,6 +25,10 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Show a view of recordings, on any machine and without root
+    Report(report::Args),
+    /// Show what changed between two recordings
+    Diff(diff::Args),
     /// List the events and metrics of this machine, or of another
     List(list::ListFlags),
     /// Show where an event or metric comes from, and its encoding or formula
@@ -31,6 +38,8 @@ enum Command {
 pub fn run() -> Result<ExitCode> {
     match Cli::parse().command {
         Some(command) => match command {
+            Command::Report(args) => report::run(args),
+            Command::Diff(args) => diff::run(args),
             Command::List(flags) => list::run(&flags),
             Command::Explain(flags) => explain::run(&flags),
         },

@@ -100,7 +100,7 @@ impl ViewFlags {
     /// Checks `--sort` and every output. No file changes until there is a report for it.
     pub fn open(&self, event_names: &[String], intervals: bool) -> Result<Sink> {
         let layout = self.layout(event_names, intervals)?;
-        Ok(Sink::new(layout, self.destinations()?))
+        Ok(Sink::new(layout, self.destinations(&[])?))
     }
 
     pub(super) fn layout(
@@ -120,7 +120,7 @@ impl ViewFlags {
         })
     }
 
-    fn view(&self) -> View {
+    pub(super) fn view(&self) -> View {
         View {
             stack: self.by_stack,
             function: self.by_function,
@@ -138,7 +138,7 @@ impl ViewFlags {
         }
     }
 
-    fn filter(&self) -> Filter {
+    pub(super) fn filter(&self) -> Filter {
         Filter {
             comms: self.comm.clone(),
             focus: self.focus.iter().chain(&self.callers).cloned().collect(),
@@ -153,9 +153,21 @@ impl ViewFlags {
         of_files.chain(self.format)
     }
 
-    pub(super) fn destinations(&self) -> Result<Vec<(Format, Destination)>> {
+    /// No output may replace one of `inputs`.
+    pub(super) fn destinations(&self, inputs: &[PathBuf]) -> Result<Vec<(Format, Destination)>> {
         let mut outputs = Vec::new();
         for path in indexmap::IndexSet::<_>::from_iter(&self.outputs) {
+            let is_it = |input: &PathBuf| {
+                input
+                    .canonicalize()
+                    .is_ok_and(|it| path.canonicalize().is_ok_and(|path| path == it))
+            };
+            if path.is_file() && inputs.iter().any(is_it) {
+                return Err(bad_input!(
+                    "{} is being read: give --output another name",
+                    path.display()
+                ));
+            }
             outputs.push(self.destination(path)?);
         }
         // `--format` goes to standard output unless a file took it.

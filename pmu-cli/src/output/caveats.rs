@@ -18,11 +18,9 @@ pub fn losses(profile: &Profile) -> Option<String> {
 pub fn notes(rows: &Rows) -> Vec<String> {
     let profile = rows.profile;
     let mut notes = profile.notes.clone();
-    if profile.estimated {
-        notes.push("The filter chose among samples, so these values are estimates.".to_owned());
-    } else if rows.is_estimated() {
+    if rows.is_estimated() {
         let note = "This view is finer than what was counted, so its rows are estimated from the \
-                    samples. The totals are counted.";
+                    samples.";
         notes.push(note.to_owned());
     }
     for (column, event) in profile.events.iter().enumerate() {

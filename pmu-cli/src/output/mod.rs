@@ -3,6 +3,8 @@
 mod caveats;
 mod csv;
 mod destination;
+mod diff;
+pub mod flamegraph;
 mod folded;
 mod format;
 mod json;
@@ -12,5 +14,6 @@ pub mod text;
 pub mod units;
 
 pub use destination::{Destination, write_file};
+pub use diff::write as write_diff;
 pub use format::Format;
 pub use sink::{Layout, Sink};

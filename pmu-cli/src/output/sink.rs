@@ -8,10 +8,10 @@ use std::{
 
 use anyhow::{Result, anyhow};
 
-use super::{Destination, Format, caveats, csv, folded, json, table, text};
+use super::{Destination, Format, caveats, csv, flamegraph, folded, json, table, text};
 use crate::{
     profile::{Filter, Profile, Rows, Table, View},
-    say,
+    recording, say,
 };
 
 /// What reports show, whatever their format.
@@ -36,11 +36,25 @@ pub struct Sink {
 
 /// The outputs that still take reports, and why others stopped.
 pub(super) struct Outputs {
-    pub open: Vec<(Format, Destination)>,
-    pub failures: Vec<String>,
+    open: Vec<(Format, Destination)>,
+    failures: Vec<String>,
 }
 
 impl Outputs {
+    pub fn new(open: Vec<(Format, Destination)>) -> Self {
+        Self {
+            open,
+            failures: Vec::new(),
+        }
+    }
+
+    /// Whether losses and notes must go to standard error: CSV and folded stacks have no place for
+    /// them, and nobody may open a file until it is too late to measure again.
+    pub fn hide_caveats(&self) -> bool {
+        let shows_them = |format| matches!(format, Format::Table | Format::Json);
+        !(self.open.iter()).any(|(format, it)| it.is_stdout() && shows_them(*format))
+    }
+
     fn any(&self, wanted: impl Fn(Format) -> bool) -> bool {
         self.open.iter().any(|(format, _)| wanted(*format))
     }
@@ -81,10 +95,7 @@ impl Sink {
     pub fn new(layout: Layout, outputs: Vec<(Format, Destination)>) -> Self {
         Self {
             layout,
-            outputs: Outputs {
-                open: outputs,
-                failures: Vec::new(),
-            },
+            outputs: Outputs::new(outputs),
             whole: None,
             reports: 0,
             said: Table::default(),
@@ -138,16 +149,9 @@ impl Sink {
                 Format::Csv => csv::write(&rows, first, *intervals, out),
                 _ => table::write(&rows, *top, first, style, out),
             });
-        if self.must_say_caveats() && self.outputs.any(streams) {
+        if self.outputs.hide_caveats() && self.outputs.any(streams) {
             say_caveats(&rows, &mut self.said);
         }
-    }
-
-    /// Losses are never silent, though CSV and folded stacks have no place for them, and nobody
-    /// may open a file until it is too late to measure again.
-    fn must_say_caveats(&self) -> bool {
-        let shows_them = |format| matches!(format, Format::Table | Format::Json);
-        !(self.outputs.open.iter()).any(|(format, it)| it.is_stdout() && shows_them(*format))
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -157,9 +161,11 @@ impl Sink {
             self.outputs
                 .write(Format::is_of_stacks, |format, _, out| match format {
                     Format::Folded => folded::write(&rows, out),
-                    _ => Err(io::Error::other("this build lacks the format")),
+                    Format::Flamegraph => flamegraph::write(&whole, view.sort, out),
+                    _ => recording::write(&whole, out),
                 });
-            if self.must_say_caveats() && self.outputs.open.iter().all(|it| it.0.is_of_stacks()) {
+            if self.outputs.hide_caveats() && self.outputs.open.iter().all(|it| it.0.is_of_stacks())
+            {
                 say_caveats(&Rows::totals_only(&whole, &view), &mut self.said);
             }
         }

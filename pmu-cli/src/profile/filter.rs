@@ -10,6 +10,8 @@ use super::{merge, *};
 const COMM_BYTES: usize = 15;
 /// What is left of a kernel thread's stack without its kernel frames.
 const KERNEL: &str = "[kernel]";
+const ESTIMATED: &str =
+    "A filter chose among the samples, so the totals are their share of what was counted.";
 
 /// An empty list keeps everything; otherwise any one item must match.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +43,10 @@ impl Filter {
     pub fn apply(&self, profile: &mut Profile) {
         let needs = self.grouping();
         if needs != Grouping::default() {
-            profile.estimated |= needs.is_sampled(profile.counted);
+            if needs.is_sampled(profile.counted) && !profile.estimated {
+                profile.estimated = true;
+                profile.notes.push(ESTIMATED.to_owned());
+            }
             let slices = profile.slices.iter_mut();
             let slices = slices.flat_map(|slice| &mut slice.events);
             for event in profile.events.iter_mut().chain(slices) {

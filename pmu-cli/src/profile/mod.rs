@@ -1,5 +1,8 @@
 //! The one model that every view reads, and the operations on it.
 
+mod diff;
+#[cfg(test)]
+pub mod example;
 mod filter;
 mod group;
 mod histogram;
@@ -7,10 +10,13 @@ mod merge;
 mod model;
 mod places;
 mod rows;
+#[cfg(test)]
+pub mod tests;
 mod tree;
 mod values;
 mod view;
 
+pub use diff::*;
 pub use filter::Filter;
 pub use histogram::Histogram;
 pub use model::*;

@@ -34,7 +34,7 @@ pub struct Profile {
     pub metrics: Vec<Metric>,
     /// The keys whose values were counted. A finer view is estimated from the samples.
     pub counted: Grouping,
-    /// A filter chose among the samples, so even the totals are estimates.
+    /// Even the totals come from samples: a filter chose among them, or another tool took them.
     pub estimated: bool,
     /// The cgroups that were measured with all below them: `/` for a whole machine, none for a
     /// command or a pid. The cgroup tree starts at them.
@@ -117,7 +117,7 @@ pub struct Owner {
 }
 
 /// One interval of a profile, with what a view of it alone needs beside its entries.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Slice {
     pub start_ns: i64,
     pub duration_ns: u64,

@@ -24,7 +24,7 @@ pub fn write(
     style: Style,
     out: &mut impl Write,
 ) -> io::Result<Option<String>> {
-    let (shown, mut keys) = match rows.is_tree() {
+    let (shown, keys) = match rows.is_tree() {
         true => keys::tree(rows, top),
         false => {
             let shown: Vec<&Row> = rows.rows.iter().take(top).collect();
@@ -34,11 +34,22 @@ pub fn write(
     };
     let mut own: Vec<&[Value]> = shown.iter().map(|row| &*row.values).collect();
     let rest = rest(rows, &shown);
+    own.extend((shown.len() < rows.rows.len()).then_some(&*rest));
+    write_lines(rows, &shown, numbers(rows, &shown, &own), keys, style, out)
+}
+
+/// `numbers` have one more line than `shown`, if there are more rows.
+pub fn write_lines(
+    rows: &Rows,
+    shown: &[&Row],
+    mut numbers: Vec<Numbers>,
+    mut keys: Vec<Column>,
+    style: Style,
+    out: &mut impl Write,
+) -> io::Result<Option<String>> {
     if shown.len() < rows.rows.len() {
-        own.push(&rest);
         keys::add_rest(&mut keys, rows.rows.len() - shown.len());
     }
-    let mut numbers = numbers(rows, &shown, &own);
     let fixed = keys.iter().filter(|it| it.kind == Kind::Number);
     let fixed: usize = fixed.map(|it| it.width() + grid::GAP).sum();
     let room = style
@@ -62,7 +73,8 @@ pub fn write(
     }))
 }
 
-fn rest(rows: &Rows, shown: &[&Row]) -> Vec<Value> {
+/// The sum of the rows that are not shown.
+pub fn rest(rows: &Rows, shown: &[&Row]) -> Vec<Value> {
     let mut sum = rows.profile.zeros();
     shown
         .iter()

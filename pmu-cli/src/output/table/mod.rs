@@ -2,6 +2,7 @@
 
 mod body;
 mod callers;
+mod diff;
 mod grid;
 mod keys;
 mod spans;
@@ -13,6 +14,8 @@ use std::{
     io::{self, Write},
 };
 
+pub use self::keys::known_name;
+pub(super) use self::{diff::write as write_diff, summary::title};
 use super::{Destination, caveats, text};
 use crate::profile::Rows;
 

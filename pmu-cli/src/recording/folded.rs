@@ -1,0 +1,147 @@
+//! Reads folded stacks: `frame;frame;frame value`, one a line.
+
+use std::io::{BufRead, Read};
+
+use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
+
+use super::{
+    limits::{Budget, MAX_ITEM_BYTES},
+    resolve::{KERNEL_SUFFIX, add_stack},
+};
+use crate::profile::*;
+
+/// A file with fractions is counted in this many parts of one.
+const PARTS: u64 = 1_000_000;
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+pub fn read(mut input: impl BufRead, budget: &mut Budget) -> Result<Profile> {
+    let mut reader = Reader::default();
+    reader.profile.owners.insert(Owner::default());
+    let mut bytes = Vec::new();
+    for number in 1u64.. {
+        bytes.clear();
+        let length = input
+            .by_ref()
+            .take(MAX_ITEM_BYTES)
+            .read_until(b'\n', &mut bytes)?;
+        if length == 0 {
+            break;
+        }
+        ensure!(
+            (length as u64) < MAX_ITEM_BYTES,
+            "line {number} is too long: the limit is 4 MiB"
+        );
+        budget.spend(size_of::<Entry>())?;
+        let line = String::from_utf8_lossy(&bytes);
+        let line = line.trim_start_matches(BYTE_ORDER_MARK).trim();
+        if !line.is_empty() && !line.starts_with("# ") {
+            let (stack, value) = split(line).with_context(|| {
+                format!(
+                    "it is not a pprof file, and line {number} is not `frame;frame value`, as in \
+                     folded stacks; record with `-o FILE.pb.gz`"
+                )
+            })?;
+            reader.add(stack, value, budget)?;
+        }
+    }
+    ensure!(!reader.profile.entries.is_empty(), "it is empty");
+    Ok(reader.finish())
+}
+
+/// The stack, and the value's whole number and its fraction in `PARTS`.
+fn split(line: &str) -> Option<(&str, (u64, u64))> {
+    let (stack, value) = line.rsplit_once(char::is_whitespace)?;
+    let value = value.parse().map(|whole| (whole, 0)).ok().or_else(|| {
+        let value = value
+            .parse()
+            .ok()
+            .filter(|it| (0.0..u64::MAX as f64).contains(it))?;
+        Some((
+            value as u64,
+            (f64::fract(value) * PARTS as f64).round() as u64,
+        ))
+    })?;
+    Some((stack, value))
+}
+
+#[derive(Default)]
+struct Reader {
+    profile: Profile,
+    ids: HashMap<Box<str>, FrameId>,
+    frames: Vec<FrameId>,
+    /// Entries with a fraction, by index.
+    fractions: Vec<(usize, u64)>,
+}
+
+impl Reader {
+    fn add(
+        &mut self,
+        stack: &str,
+        (whole, fraction): (u64, u64),
+        budget: &mut Budget,
+    ) -> Result<()> {
+        self.frames.clear();
+        // Names are short, so looking at each byte is quicker than a search for the next `;`.
+        for name in stack
+            .split([';'])
+            .map(str::trim_ascii)
+            .filter(|it| !it.is_empty())
+        {
+            let frame = match self.ids.get(name) {
+                Some(&frame) => frame,
+                None => {
+                    budget.spend(size_of::<Frame>() + 2 * name.len())?;
+                    self.add_frame(name)
+                }
+            };
+            self.frames.push(frame);
+        }
+        budget.spend(size_of_val(&self.frames[..]))?;
+        if fraction > 0 {
+            self.fractions.push((self.profile.entries.len(), fraction));
+        }
+        let stack = add_stack(&mut self.profile, &self.frames);
+        let values = [Value {
+            amount: whole,
+            samples: whole,
+        }]
+        .into();
+        self.profile.entries.push(Entry {
+            owner: 0,
+            stack,
+            values,
+        });
+        Ok(())
+    }
+
+    fn add_frame(&mut self, name: &str) -> FrameId {
+        let frame = Frame {
+            name: name.trim().into(),
+            kernel: name.trim().ends_with(KERNEL_SUFFIX),
+            ..Frame::default()
+        };
+        let frame = intern(&mut self.profile.frames, frame);
+        self.ids.insert(name.into(), frame);
+        frame
+    }
+
+    fn finish(self) -> Profile {
+        let mut profile = self.profile;
+        let mut event = EventInfo::new("samples", "");
+        if !self.fractions.is_empty() {
+            event.scale = 1.0 / PARTS as f64;
+            for entry in &mut profile.entries {
+                entry.values[0].amount = entry.values[0].amount.saturating_mul(PARTS);
+            }
+            for (entry, fraction) in self.fractions {
+                let amount = &mut profile.entries[entry].values[0].amount;
+                *amount = amount.saturating_add(fraction);
+            }
+        }
+        profile.events = vec![event];
+        profile.counted.stack = true;
+        profile.estimated = true;
+        profile
+    }
+}
