@@ -1,7 +1,7 @@
 //! A section that is read, and decompressed, only where it is looked at.
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
+    cell::{OnceCell, RefCell},
     io::{self, BufReader, Read},
     ops::Range,
     os::unix::fs::FileExt,
@@ -17,6 +17,9 @@ const MAX_BYTES: u64 = 8 << 30;
 const MAX_COMPRESSED_BYTES: u64 = 2 << 30;
 /// What one section may hold in memory. Reads fail beyond it.
 const MAX_PAGES_HELD: usize = (128 << 20) / PAGE;
+const MAX_PAGES_KEPT: usize = MAX_PAGES_HELD / 4 * 3;
+/// Up to this size a section that is read twice is better kept than decompressed each time.
+const SMALL_BYTES: usize = 16 << 20;
 /// Pages are listed in groups, so that a huge section costs little until it is read.
 const GROUP: usize = 256;
 
@@ -30,9 +33,10 @@ pub struct Section {
     stored: Option<Stored>,
     groups: Vec<OnceCell<Box<[Page]>>>,
     held: RefCell<Vec<usize>>,
-    stream: RefCell<Option<Stream>>,
-    /// Decompression only goes forwards. After it had to start again, every page is kept.
-    rewound: Cell<bool>,
+    /// Decompression only goes forwards. This stream drops the pages that it passes.
+    ahead: RefCell<Option<Stream>>,
+    /// This one starts when a passed page is wanted after all, and keeps every page.
+    behind: RefCell<Option<Stream>>,
 }
 
 #[derive(Clone)]
@@ -136,13 +140,15 @@ impl Section {
         }
     }
 
-    /// Frees the pages that are cheap to get again, for reads that go on from `offset`.
-    pub fn release_before(&mut self, offset: usize) {
-        if self.rewound.get() {
-            return;
-        }
+    /// Frees the pages that are cheap to get again.
+    pub fn release(&mut self) {
+        let position = |stream: &Option<Stream>| stream.as_ref().map(|stream| stream.next_page);
+        let kept = position(self.behind.get_mut()).unwrap_or(0);
+        // What comes next may begin in the last pages that were decompressed.
+        let recent =
+            position(self.ahead.get_mut()).map_or(usize::MAX, |next| next.saturating_sub(2));
         self.held.get_mut().retain(|&index| {
-            let keep = index >= offset / PAGE;
+            let keep = index < kept || index >= recent;
             if !keep && let Some(group) = self.groups[index / GROUP].get_mut() {
                 group[index % GROUP].take();
             }
@@ -150,14 +156,11 @@ impl Section {
         });
     }
 
-    /// Frees the pages that are cheap to get again.
-    pub fn release(&mut self) {
-        // What comes next may begin in the last pages that were decompressed.
-        let stream = self.stream.get_mut().as_ref();
-        let from = stream.map_or(usize::MAX, |stream| {
-            stream.next_page.saturating_sub(2) * PAGE
-        });
-        self.release_before(from);
+    /// Announces another pass from the start.
+    pub fn start_over(&mut self) {
+        if self.len > SMALL_BYTES {
+            *self.ahead.get_mut() = None;
+        }
     }
 
     fn page(&self, index: usize) -> &Page {
@@ -191,12 +194,15 @@ impl Section {
     }
 
     fn decompress(&self, stored: &Stored, index: usize) -> Option<()> {
-        let mut slot = self.stream.borrow_mut();
-        if slot.as_ref().is_some_and(|stream| stream.next_page > index) {
-            // A second rewind means that pages could not be kept, and there would be no end of them.
-            (!self.rewound.replace(true)).then_some(())?;
-            *slot = None;
+        let was_passed =
+            (self.ahead.borrow().as_ref()).is_some_and(|ahead| ahead.next_page > index);
+        (!was_passed || index < MAX_PAGES_KEPT).then_some(())?;
+        let mut slot = if was_passed {
+            &self.behind
+        } else {
+            &self.ahead
         }
+        .borrow_mut();
         let stream = match &mut *slot {
             Some(stream) => stream,
             none => none.insert(stored.stream()?),
@@ -210,7 +216,7 @@ impl Section {
                 return None;
             }
             stream.next_page += 1;
-            if page == index || self.rewound.get() {
+            if page == index || was_passed {
                 self.hold(page, std::mem::take(&mut passed))?;
             }
         }

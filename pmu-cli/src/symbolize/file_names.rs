@@ -9,7 +9,7 @@ use super::{
     debug_files::{DebugFiles, has_dwarf},
     debuginfod::Debuginfod,
     demangle::bounded,
-    dwarf::{Dwarf, Scope},
+    dwarf::{Budget, Dwarf, Scope},
     functions::Functions,
 };
 use crate::{
@@ -24,6 +24,8 @@ pub struct FileNames {
     pub was_overwritten: bool,
     /// A debuginfod server may yet send a file for it.
     pub awaits_download: bool,
+    /// The last call to `name` did not get through the DWARF.
+    pub ran_out_of_time: bool,
     functions: Functions,
     dwarf: Option<Dwarf>,
     go: Option<GoTable>,
@@ -61,6 +63,7 @@ impl FileNames {
         Some(Self {
             was_overwritten: own.is_none(),
             awaits_download,
+            ran_out_of_time: false,
             functions: Functions::new(own.cloned(), debug, contents.saved_symbols),
             dwarf,
             go,
@@ -78,11 +81,17 @@ impl FileNames {
     }
 
     /// The frames at each of `offsets`.
-    pub fn name(&mut self, offsets: &[u64], module: &Arc<Module>, lines: bool) -> Vec<Frames> {
+    pub fn name(
+        &mut self,
+        offsets: &[u64],
+        module: &Arc<Module>,
+        lines: bool,
+        budget: &mut Budget,
+    ) -> Vec<Frames> {
         let addresses = offsets
             .iter()
             .filter_map(|&offset| self.elf.address_of(offset));
-        let mut scopes = self.scopes(addresses.collect(), lines);
+        let mut scopes = self.scopes(addresses.collect(), lines, budget);
         let frames = offsets.iter().map(|&offset| {
             let scopes = self
                 .elf
@@ -100,7 +109,12 @@ impl FileNames {
         frames
     }
 
-    fn scopes(&mut self, mut addresses: Vec<u64>, lines: bool) -> HashMap<u64, Vec<Scope>> {
+    fn scopes(
+        &mut self,
+        mut addresses: Vec<u64>,
+        lines: bool,
+        budget: &mut Budget,
+    ) -> HashMap<u64, Vec<Scope>> {
         let mut scopes = HashMap::default();
         addresses.retain(|&address| {
             self.go_scopes(address, lines)
@@ -110,7 +124,8 @@ impl FileNames {
         let names = self.functions.names(&addresses);
         if let Some(dwarf) = &mut self.dwarf {
             addresses.retain(|&address| self.elf.plt_stub(address).is_none());
-            scopes.extend(dwarf.scopes(addresses, lines));
+            self.ran_out_of_time =
+                !budget.spend(|deadline| scopes.extend(dwarf.scopes(addresses, lines, deadline)));
         }
         // A symbol has the whole path of a name, and is the same without debug information.
         for (address, name) in names {

@@ -12,6 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{
     debug_files::DebugFiles,
     debuginfod::Debuginfod,
+    dwarf::Budget,
     file_names::{FileNames, unnamed},
     jit::JitNames,
 };
@@ -37,8 +38,6 @@ pub struct Symbolizer {
     files: HashMap<u64, Known>,
     jits: JitNames,
     calls: u64,
-    /// Paths that the last call could not read.
-    unreadable: BTreeSet<String>,
 }
 
 struct Known {
@@ -48,7 +47,12 @@ struct Known {
     names: Option<FileNames>,
     is_unreadable: bool,
     awaits_download: bool,
+    /// The numbers of the last calls that needed its names, and that had to read them.
+    last_asked: u64,
     last_read: u64,
+    budget: Budget,
+    /// Offsets that were named without all of their DWARF, to be tried again.
+    hurried: Vec<u64>,
 }
 
 impl Symbolizer {
@@ -61,7 +65,6 @@ impl Symbolizer {
             files: HashMap::default(),
             jits: JitNames::default(),
             calls: 0,
-            unreadable: BTreeSet::new(),
         }
     }
 
@@ -88,9 +91,6 @@ impl Symbolizer {
             }
             self.files.retain(|_, known| !known.awaits_download);
         }
-        let used = offsets.keys().map(|id| &self.files[id]);
-        let unreadable = used.filter(|known| known.is_unreadable);
-        self.unreadable = unreadable.map(|known| known.module.path.clone()).collect();
 
         self.jits.begin();
         let frames = |place: &Place| match place {
@@ -108,24 +108,31 @@ impl Symbolizer {
     pub fn notes(&mut self) -> Vec<String> {
         let mut notes = self.jits.notes();
         notes.extend(self.server.iter().flat_map(Debuginfod::notes));
-        if !self.unreadable.is_empty() {
-            let paths: Vec<_> = self
-                .unreadable
-                .iter()
-                .take(MAX_PATHS_IN_A_NOTE)
-                .cloned()
-                .collect();
-            let more = if self.unreadable.len() > paths.len() {
-                " and more"
-            } else {
-                ""
-            };
+        if let Some(paths) = self.paths(|known| known.is_unreadable) {
             notes.push(format!(
-                "Names are missing from files that were overwritten, gone or not readable: {}{more}.",
-                paths.join(", ")
+                "Names are missing from files that were overwritten, gone or not readable: {paths}."
             ));
         }
+        if let Some(paths) = self.paths(|known| !known.hurried.is_empty()) {
+            notes.push(format!("Some lines and inlined frames are missing, since DWARF took too long to read: {paths}."));
+        }
         notes
+    }
+
+    /// A few of the last call's files that are `wanted`, in words.
+    fn paths(&self, wanted: impl Fn(&Known) -> bool) -> Option<String> {
+        let files = self
+            .files
+            .values()
+            .filter(|known| known.last_asked == self.calls && wanted(known));
+        let paths: BTreeSet<_> = files.map(|known| known.module.path.as_str()).collect();
+        let shown: Vec<_> = paths.iter().copied().take(MAX_PATHS_IN_A_NOTE).collect();
+        let more = if paths.len() > shown.len() {
+            " and more"
+        } else {
+            ""
+        };
+        (!shown.is_empty()).then(|| shown.join(", ") + more)
     }
 
     fn read_names(&mut self, binary: &Arc<Binary>, offsets: &[u64]) {
@@ -133,6 +140,7 @@ impl Symbolizer {
             .files
             .entry(binary.id)
             .or_insert_with(|| Known::new(binary));
+        known.last_asked = self.calls;
         let mut new = offsets.to_vec();
         new.retain(|offset| !known.frames.contains_key(offset));
         new.sort_unstable();
@@ -145,7 +153,7 @@ impl Symbolizer {
         known.names =
             ready.or_else(|| FileNames::open(binary, &self.debug_files, self.server.as_mut()));
         let frames = match &mut known.names {
-            Some(names) => names.name(&new, &known.module, self.lines),
+            Some(names) => names.name(&new, &known.module, self.lines, &mut known.budget),
             None => new
                 .iter()
                 .map(|&offset| smallvec![unnamed(&known.module, offset, None)])
@@ -160,6 +168,13 @@ impl Symbolizer {
             .names
             .as_ref()
             .is_some_and(|names| names.awaits_download);
+        if known
+            .names
+            .as_ref()
+            .is_some_and(|names| names.ran_out_of_time)
+        {
+            known.hurried.extend(&new);
+        }
         known.frames.extend(new.into_iter().zip(frames));
         self.close_excess();
     }
@@ -197,6 +212,9 @@ impl Symbolizer {
             if self.calls - known.last_read > MAX_IDLE_CALLS {
                 known.names = None;
             }
+            for offset in known.hurried.drain(..) {
+                known.frames.remove(&offset);
+            }
             if is_full {
                 known.frames = HashMap::default();
             }
@@ -217,7 +235,10 @@ impl Known {
             names: None,
             is_unreadable: false,
             awaits_download: false,
+            last_asked: 0,
             last_read: 0,
+            budget: Budget::default(),
+            hurried: Vec::new(),
         }
     }
 }

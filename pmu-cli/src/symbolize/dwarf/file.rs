@@ -1,16 +1,12 @@
 //! A file's DWARF: finds the unit of each address, and asks it.
 
-use std::{
-    collections::BTreeMap,
-    ops::Range,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 use gimli::{DebugAranges, SectionId};
 
 use super::{
+    budget::Deadline,
     lines::Lines,
     names::{Names, Source},
     scopes::covering,
@@ -19,8 +15,6 @@ use super::{
 };
 use crate::elf::Elf;
 
-/// What one file may take of one report. Addresses that are left keep the names of their symbols.
-const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_RANGES: usize = 4 << 20;
 
 /// A function at an address. All but the first are inlined.
@@ -63,10 +57,15 @@ impl Dwarf {
     }
 
     /// The scopes of those addresses that a unit covers: at least one each, outermost first.
-    pub fn scopes(&mut self, mut addresses: Vec<u64>, lines: bool) -> HashMap<u64, Vec<Scope>> {
-        let deadline = Instant::now() + PATIENCE;
+    pub fn scopes(
+        &mut self,
+        mut addresses: Vec<u64>,
+        lines: bool,
+        deadline: &Deadline,
+    ) -> HashMap<u64, Vec<Scope>> {
         addresses.sort_unstable();
         self.find_units(&addresses, deadline);
+        self.main.start_over();
         let mut by_unit = BTreeMap::<usize, Vec<u64>>::new();
         for address in addresses {
             if let Some(unit) = self.unit_of(address) {
@@ -74,10 +73,7 @@ impl Dwarf {
             }
         }
         let mut scopes = HashMap::default();
-        for (unit, addresses) in by_unit
-            .into_iter()
-            .take_while(|_| Instant::now() < deadline)
-        {
+        for (unit, addresses) in by_unit.into_iter().take_while(|_| !deadline.has_passed()) {
             let found = self
                 .ask_unit(unit, &addresses, lines, deadline)
                 .unwrap_or_default();
@@ -93,7 +89,7 @@ impl Dwarf {
         start: usize,
         addresses: &[u64],
         lines: bool,
-        deadline: Instant,
+        deadline: &Deadline,
     ) -> Option<Vec<Vec<Scope>>> {
         self.main
             .get(SectionId::DebugInfo)
@@ -140,7 +136,7 @@ impl Dwarf {
         code.contains(&address).then_some(*unit)
     }
 
-    fn find_units(&mut self, addresses: &[u64], deadline: Instant) {
+    fn find_units(&mut self, addresses: &[u64], deadline: &Deadline) {
         if self.searched == Searched::Nothing && !addresses.is_empty() {
             self.searched = Searched::Index;
             self.read_index();
@@ -179,10 +175,10 @@ impl Dwarf {
         }
     }
 
-    fn read_unindexed_units(&mut self, deadline: Instant) -> Option<()> {
+    fn read_unindexed_units(&mut self, deadline: &Deadline) -> Option<()> {
         let indexed: HashSet<_> = self.units.iter().map(|&(_, unit)| unit).collect();
         let mut start = 0;
-        while Instant::now() < deadline {
+        while !deadline.has_passed() {
             let end = self.main.unit_end(start)?;
             if !indexed.contains(&start) {
                 let dwarf = self.main.dwarf();

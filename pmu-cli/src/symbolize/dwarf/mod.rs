@@ -3,6 +3,7 @@
 //! Only the units that hold a wanted address are read, in the order in which they are stored.
 //! So a compressed section is passed through once, and little of it is in memory at a time.
 
+mod budget;
 mod file;
 mod lines;
 mod names;
@@ -10,4 +11,5 @@ mod scopes;
 mod sections;
 mod unit;
 
+pub use budget::Budget;
 pub use file::{Dwarf, Scope};

@@ -1,12 +1,21 @@
 //! Finds the entries of the functions, inlined or not, that cover some addresses.
 
-use std::time::Instant;
+use gimli::{Attribute, DW_TAG_inlined_subroutine, DW_TAG_subprogram, DwTag, UnitOffset};
 
-use gimli::{DW_TAG_inlined_subroutine, DW_TAG_subprogram, UnitOffset};
-
-use super::unit::{Unit, Value, find, within};
+use super::{
+    budget::Deadline,
+    unit::{Unit, Value, find, within},
+};
+use crate::elf::Reader;
 
 const MAX_INLINE_DEPTH: usize = 128;
+/// Entries that have no code of their own, but often hold some that do.
+const CONTAINERS: [DwTag; 4] = [
+    gimli::DW_TAG_compile_unit,
+    gimli::DW_TAG_namespace,
+    gimli::DW_TAG_module,
+    gimli::DW_TAG_lexical_block,
+];
 
 #[derive(Clone, Copy)]
 pub struct Covering {
@@ -16,83 +25,123 @@ pub struct Covering {
 }
 
 /// For each of the sorted `addresses`, outermost first.
-pub fn covering(unit: &Unit, addresses: &[u64], deadline: Instant) -> Vec<Vec<Covering>> {
-    let mut found = vec![Vec::new(); addresses.len()];
-    // What was found before an error stands.
-    let _ = search(unit, addresses, deadline, &mut found);
-    found
+pub fn covering(unit: &Unit, addresses: &[u64], deadline: &Deadline) -> Vec<Vec<Covering>> {
+    let search = |is_thorough| {
+        let found = vec![Vec::new(); addresses.len()];
+        let mut search = Search {
+            unit,
+            addresses,
+            found,
+            missing: addresses.len(),
+            has_passed: false,
+        };
+        // What was found before an error stands.
+        let _ = search.run(is_thorough, deadline);
+        search
+    };
+    // Passing over types and other functions is many times faster, but GCC puts lambdas there.
+    let quick = search(false);
+    if quick.missing > 0 && quick.has_passed {
+        search(true)
+    } else {
+        quick
+    }
+    .found
 }
 
-fn search(
-    unit: &Unit,
-    addresses: &[u64],
-    deadline: Instant,
-    found: &mut [Vec<Covering>],
-) -> gimli::Result<()> {
-    let is_flat = unit.is_flat();
-    let mut missing = addresses.len();
-    let mut attributes = Vec::new();
-    let mut entries = unit.unit.entries_raw(None)?;
-    while !entries.is_empty() {
-        let entry = entries.next_offset();
-        let Some(abbreviation) = entries.read_abbreviation()? else {
-            continue;
-        };
-        let (tag, specifications) = (abbreviation.tag(), abbreviation.attributes());
-        let has = |name| {
-            specifications
-                .iter()
-                .any(|specification| specification.name() == name)
-        };
-        let has_code = [DW_TAG_subprogram, DW_TAG_inlined_subroutine].contains(&tag)
-            && (has(gimli::DW_AT_low_pc) || has(gimli::DW_AT_ranges));
-        let can_pass_children = abbreviation.has_children()
-            && (tag == DW_TAG_inlined_subroutine || is_flat && tag != gimli::DW_TAG_lexical_block)
-            && has(gimli::DW_AT_sibling);
-        if !has_code && !can_pass_children {
-            entries.skip_attributes(specifications)?;
-            continue;
-        }
-        if is_flat && missing == 0 && tag == DW_TAG_subprogram
-            || has_code && Instant::now() > deadline
-        {
-            break;
-        }
-        entries.read_attributes(specifications, &mut attributes)?;
+struct Search<'s, 'a> {
+    unit: &'s Unit<'a>,
+    addresses: &'s [u64],
+    found: Vec<Vec<Covering>>,
+    missing: usize,
+    has_passed: bool,
+}
 
-        let mut covers_any = false;
-        if has_code {
-            unit.code_of(&attributes, |code| {
-                for chain in &mut found[within(addresses, code)] {
-                    covers_any = true;
-                    // Identical functions share their code. The last stands for all.
-                    if tag == DW_TAG_subprogram {
-                        missing -= usize::from(chain.is_empty());
-                        *chain = vec![Covering { entry, call: None }];
-                    } else if chain.last().is_some_and(|last| last.entry != entry)
-                        && chain.len() < MAX_INLINE_DEPTH
-                    {
-                        let number = |name| match find(&attributes, name)? {
-                            Value::FileIndex(index) => Some(index),
-                            other => other.udata_value(),
-                        };
-                        let call =
-                            number(gimli::DW_AT_call_file).zip(number(gimli::DW_AT_call_line));
-                        chain.push(Covering {
-                            entry,
-                            call: call.map(|(file, line)| (file, line as u32)),
-                        });
-                    }
-                }
-            });
+impl<'a> Search<'_, 'a> {
+    fn run(&mut self, is_thorough: bool, deadline: &Deadline) -> gimli::Result<()> {
+        let mut attributes = Vec::new();
+        let mut entries = self.unit.unit.entries_raw(None)?;
+        // That of the next entry, and of the outermost function around it that covers an address.
+        let (mut depth, mut function_depth) = (0_isize, None);
+        while !entries.is_empty() {
+            function_depth = function_depth.filter(|&function| depth > function);
+            if self.missing == 0 && function_depth.is_none() {
+                break;
+            }
+            let entry = entries.next_offset();
+            let Some(abbreviation) = entries.read_abbreviation()? else {
+                depth -= 1;
+                continue;
+            };
+            let (tag, specifications) = (abbreviation.tag(), abbreviation.attributes());
+            let has = |name| {
+                specifications
+                    .iter()
+                    .any(|attribute| attribute.name() == name)
+            };
+            let has_code = [DW_TAG_subprogram, DW_TAG_inlined_subroutine].contains(&tag)
+                && (has(gimli::DW_AT_low_pc) || has(gimli::DW_AT_ranges));
+            let may_pass = abbreviation.has_children()
+                && (tag == DW_TAG_inlined_subroutine || !is_thorough && !CONTAINERS.contains(&tag))
+                && has(gimli::DW_AT_sibling);
+            if has_code || may_pass {
+                entries.read_attributes(specifications, &mut attributes)?;
+            } else {
+                entries.skip_attributes(specifications)?;
+            }
+            if has_code && deadline.has_passed_lately() {
+                break;
+            } else if has_code && self.visit(entry, tag, &attributes) {
+                function_depth.get_or_insert(depth);
+            } else if may_pass
+                && let Some(Value::UnitRef(sibling)) = find(&attributes, gimli::DW_AT_sibling)
+                && sibling > entry
+            {
+                entries = self.unit.unit.entries_raw(Some(sibling))?;
+                self.has_passed = true;
+                continue;
+            }
+            depth += isize::from(abbreviation.has_children());
         }
-        if can_pass_children
-            && !covers_any
-            && let Some(Value::UnitRef(sibling)) = find(&attributes, gimli::DW_AT_sibling)
-            && sibling > entry
-        {
-            entries = unit.unit.entries_raw(Some(sibling))?;
-        }
+        Ok(())
     }
-    Ok(())
+
+    /// Whether the function covers any of the addresses.
+    fn visit(
+        &mut self,
+        entry: UnitOffset,
+        tag: DwTag,
+        attributes: &[Attribute<Reader<'a>>],
+    ) -> bool {
+        let mut covers_any = false;
+        self.unit.code_of(attributes, |code| {
+            for chain in &mut self.found[within(self.addresses, code)] {
+                covers_any = true;
+                if tag == DW_TAG_subprogram {
+                    // Identical functions can share their code. Any of them stands for all.
+                    self.missing -= usize::from(chain.is_empty());
+                    *chain = vec![Covering { entry, call: None }];
+                } else if chain.len() < MAX_INLINE_DEPTH
+                    && chain.last().is_some_and(|last| last.entry != entry)
+                {
+                    chain.push(Covering {
+                        entry,
+                        call: call_site(attributes),
+                    });
+                }
+            }
+        });
+        covers_any
+    }
+}
+
+fn call_site(attributes: &[Attribute<Reader>]) -> Option<(u64, u32)> {
+    let number = |name| match find(attributes, name)? {
+        Value::FileIndex(index) => Some(index),
+        other => other.udata_value(),
+    };
+    Some((
+        number(gimli::DW_AT_call_file)?,
+        number(gimli::DW_AT_call_line)? as u32,
+    ))
 }

@@ -75,6 +75,12 @@ impl Sections {
         Some(before.checked_sub(1).map_or(0, |index| ends[index]))
     }
 
+    pub fn start_over(&mut self) {
+        self.needed[..SEQUENTIAL]
+            .iter_mut()
+            .for_each(Section::start_over);
+    }
+
     /// Frees what the next unit is unlikely to need.
     pub fn release(&mut self) {
         for (index, section) in self.needed.iter_mut().enumerate() {

@@ -87,17 +87,6 @@ impl<'a> Unit<'a> {
         }
     }
 
-    /// In C, no function with code lies within a type or another function.
-    pub fn is_flat(&self) -> bool {
-        use gimli::{DW_LANG_C, DW_LANG_C11, DW_LANG_C17, DW_LANG_C89, DW_LANG_C99};
-        matches!(
-            self.attribute(gimli::DW_AT_language),
-            Some(Value::Language(
-                DW_LANG_C | DW_LANG_C89 | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17
-            ))
-        )
-    }
-
     pub fn string(&self, value: Value<'a>) -> Option<Reader<'a>> {
         self.dwarf.attr_string(&self.unit, value).ok()
     }
