@@ -9,12 +9,15 @@ pub mod error;
 pub mod event;
 pub mod host;
 pub mod http;
+pub mod live;
 pub mod output;
 pub mod probe;
 pub mod profile;
 pub mod recording;
+pub mod serve;
 pub mod session;
 pub mod symbolize;
 #[allow(unsafe_code, reason = "the system-call boundary")]
 pub mod sys;
+pub mod top;
 pub mod unwind;

@@ -24,8 +24,10 @@ struct Cli {
 /// Fails when a job cannot run or gets a wrong answer. A missed target is a result, not a failure.
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let wanted =
-        |name: &str| cli.jobs.is_empty() || cli.jobs.iter().any(|part| name.contains(part));
+    let wanted = |name: &str| match cli.jobs.is_empty() {
+        true => !jobs::ON_REQUEST.contains(&name),
+        false => cli.jobs.iter().any(|part| name.contains(part)),
+    };
     let chosen: Vec<_> = jobs::ALL.iter().filter(|(name, _)| wanted(name)).collect();
     if chosen.is_empty() {
         let names: Vec<_> = jobs::ALL.iter().map(|(name, _)| *name).collect();

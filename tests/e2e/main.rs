@@ -2,7 +2,9 @@
 
 mod accounting;
 mod incidents;
+mod serve;
 mod stacks;
+mod top;
 mod workloads;
 
 fn main() -> std::process::ExitCode {
@@ -11,6 +13,8 @@ fn main() -> std::process::ExitCode {
         accounting::tests(),
         incidents::tests(),
         stacks::tests(),
+        serve::tests(),
+        top::tests(),
         workloads::tests(),
     ];
     pmutrace_tests::runner::main(topics.into_iter().flatten().collect())

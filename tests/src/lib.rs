@@ -8,6 +8,7 @@ mod process;
 mod programs;
 mod report;
 pub mod runner;
+mod server;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use cgroup::Cgroup;
@@ -19,4 +20,5 @@ pub use programs::{command, json, pmutrace, pmutrace_path, repository, workload,
 pub use report::{Event, Report, Row};
 pub use runner::{Test, skip};
 pub use rustix::process::Signal;
+pub use server::{Metrics, Response, Server, http_get, http_send};
 pub use tempfile::tempdir;

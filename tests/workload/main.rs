@@ -23,6 +23,7 @@ mod spin;
 mod split;
 mod stacks;
 mod syscalls;
+mod tenants;
 mod tour;
 mod waits;
 mod work;
@@ -52,6 +53,7 @@ const WORKLOADS: &[Workload] = &[
     ("split", |words| split::run(Parser::parse_from(words))),
     ("stacks", |words| stacks::run(Parser::parse_from(words))),
     ("syscalls", |words| syscalls::run(Parser::parse_from(words))),
+    ("tenants", |words| tenants::run(Parser::parse_from(words))),
     ("tour", |words| tour::run(Parser::parse_from(words))),
     ("waits", |_| waits::run()),
 ];

@@ -5,9 +5,12 @@ mod explain;
 mod list;
 mod machine_flags;
 pub mod measure_flags;
+mod options_file;
 mod recording_flags;
 mod report;
+mod serve;
 pub mod time;
+mod top;
 pub mod view_flags;
 
 use std::process::ExitCode;
@@ -29,6 +32,10 @@ enum Command {
     Report(report::Args),
     /// Show what changed between two recordings
     Diff(diff::Args),
+    /// Watch cgroups, processes, functions and stacks live
+    Top(Box<top::TopFlags>),
+    /// Stay on: metrics for Prometheus, profiles over HTTP, and a flight recorder
+    Serve(Box<serve::ServeFlags>),
     /// List the events and metrics of this machine, or of another
     List(list::ListFlags),
     /// Show where an event or metric comes from, and its encoding or formula
@@ -40,6 +47,8 @@ pub fn run() -> Result<ExitCode> {
         Some(command) => match command {
             Command::Report(args) => report::run(args),
             Command::Diff(args) => diff::run(args),
+            Command::Top(flags) => top::run(*flags),
+            Command::Serve(flags) => serve::run(*flags),
             Command::List(flags) => list::run(&flags),
             Command::Explain(flags) => explain::run(&flags),
         },

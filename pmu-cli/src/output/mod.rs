@@ -1,6 +1,6 @@
 //! Turns a profile into text, data or a page, and puts it where the user asked.
 
-mod caveats;
+pub mod caveats;
 mod csv;
 mod destination;
 mod diff;

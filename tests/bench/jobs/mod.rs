@@ -6,6 +6,7 @@ mod many_cgroups;
 mod no_frame_pointers;
 mod off_cpu;
 mod redis;
+mod serve;
 mod syscall_span;
 mod thread_switch;
 mod tracepoint;
@@ -30,4 +31,9 @@ pub const ALL: &[Job] = &[
     ("off-cpu", off_cpu::run),
     ("syscall-span", syscall_span::run),
     ("many-cgroups", many_cgroups::run),
+    ("serve", serve::run),
+    ("soak", serve::soak),
 ];
+
+/// These take long, and run only when they are named.
+pub const ON_REQUEST: &[&str] = &["soak"];

@@ -1,0 +1,93 @@
+//! Always on: `capture` folds a session's cuts into the `store`, and `routes` answers from it.
+
+mod archive;
+mod capture;
+mod counters;
+mod exposition;
+mod fleet;
+mod http;
+mod metrics;
+mod own_cost;
+mod page;
+mod query;
+mod routes;
+mod saver;
+mod store;
+mod survey;
+mod trigger;
+
+use std::{cell::RefCell, net::SocketAddr, rc::Rc, time::Duration};
+
+use anyhow::{Context, Result};
+use tokio::{net::TcpListener, sync::mpsc, task::spawn_local};
+
+pub use self::{
+    archive::Archive,
+    http::Access,
+    trigger::{Rule, Watch},
+};
+use self::{
+    capture::Capture, routes::Routes, saver::Saver, store::Store, survey::Survey,
+    trigger::Incidents,
+};
+use crate::{
+    live::{Feed, stop_signal},
+    output::text,
+    say,
+    session::Request,
+};
+
+pub struct Options {
+    pub listen: SocketAddr,
+    pub duration: Option<Duration>,
+    /// `None` lets the tick grow with the work that it takes.
+    pub interval: Option<Duration>,
+    pub history: Duration,
+    pub history_limit: u64,
+    pub max_cgroups: usize,
+    pub expire: Duration,
+    pub before: Duration,
+    pub after: Duration,
+    pub archive: Archive,
+}
+
+pub async fn run(
+    request: Request,
+    options: Options,
+    access: Access,
+    watches: Vec<Watch>,
+) -> Result<()> {
+    let stop = stop_signal(options.duration)?;
+    let save_signal = capture::save_signal()?;
+    let listener = (TcpListener::bind(options.listen).await)
+        .with_context(|| format!("cannot listen on {}; see --listen", options.listen))?;
+    if !watches.is_empty() {
+        options.archive.prepare()?;
+    }
+    let feed = Feed::start(request)?;
+    let first = feed.cut().await?;
+    say!(
+        "Measuring {} for {}, at http://{}",
+        text::safe(&first.profile.event_names().join(", ")),
+        text::safe(&first.profile.target),
+        listener.local_addr()?
+    );
+    let survey = Survey::new(&first.profile.cgroup_roots)?;
+    let store = Rc::new(RefCell::new(Store::new(&options, watches, survey, first)));
+
+    let (demand, demands) = mpsc::unbounded_channel();
+    let routes = Routes::new(store.clone(), demand);
+    spawn_local(http::accept(listener, access, async move |uri| {
+        routes.answer(uri).await
+    }));
+    let capture = Capture {
+        feed,
+        saver: Saver::start(options.archive, store.clone()),
+        store,
+        demands,
+        save_signal,
+        incidents: Incidents::new(options.before, options.after),
+        interval: options.interval,
+    };
+    capture.run(stop).await
+}

@@ -1,0 +1,94 @@
+//! All that `serve` remembers, and how each cut is folded into it.
+
+use std::{
+    cell::RefCell,
+    mem,
+    rc::{Rc, Weak},
+    time::{Duration, Instant},
+};
+
+use super::{Options, counters::Counters, survey::Survey, trigger::Watch};
+use crate::{
+    live::{Cut, History},
+    profile::Profile,
+};
+
+const SURVEY_EVERY: Duration = Duration::from_secs(10);
+
+pub struct Store {
+    pub counters: Counters,
+    pub history: History,
+    pub watches: Vec<Watch>,
+    /// The recordings that requests for the time to come are waiting for.
+    pub taps: Vec<Weak<RefCell<Profile>>>,
+    pub start_ns: i64,
+    pub kernel_memory: u64,
+    pub saved: u64,
+    pub failed_saves: u64,
+    /// The cuts since the last tick. Scrapes cut at any time, and must not change what triggers see.
+    unfinished: Profile,
+    pub survey: Survey,
+    survey_every: Duration,
+    surveyed: Instant,
+}
+
+impl Store {
+    pub fn new(options: &Options, watches: Vec<Watch>, survey: Survey, first: Cut) -> Self {
+        let mut store = Self {
+            counters: Counters::new(&first.profile.events, options.max_cgroups, options.expire),
+            history: History::new(options.history, options.history_limit),
+            watches,
+            taps: Vec::new(),
+            start_ns: first.profile.start_ns,
+            kernel_memory: 0,
+            saved: 0,
+            failed_saves: 0,
+            unfinished: Profile::default(),
+            survey,
+            survey_every: SURVEY_EVERY.min(options.expire),
+            surveyed: Instant::now(),
+        };
+        store.add(first);
+        store.survey.update(&mut store.counters);
+        store
+    }
+
+    pub fn add(&mut self, cut: Cut) {
+        self.kernel_memory = cut.kernel_memory;
+        self.counters.add(&cut.profile);
+        self.taps.retain(|tap| {
+            let merge = |tap: Rc<RefCell<Profile>>| tap.borrow_mut().merge(&cut.profile);
+            tap.upgrade().map(merge).is_some()
+        });
+        match self.unfinished.events.is_empty() {
+            true => self.unfinished = cut.profile,
+            false => self.unfinished.merge(&cut.profile),
+        }
+    }
+
+    /// Moves the cuts since the last tick into the history, and returns them.
+    pub fn end_tick(&mut self) -> Profile {
+        let tick = mem::take(&mut self.unfinished);
+        self.history.push(&tick);
+        if self.surveyed.elapsed() >= self.survey_every {
+            self.surveyed = Instant::now();
+            self.survey.update(&mut self.counters);
+        }
+        tick
+    }
+
+    /// For each cgroup that a trigger fires for: how long its rule has held, and a sentence.
+    pub fn fire_triggers(&mut self, tick: &Profile) -> Vec<(Duration, String)> {
+        let mut firings = Vec::new();
+        for watch in &mut self.watches {
+            let sentences = watch.observe(tick, |path| self.survey.exists(path));
+            firings.extend(sentences.into_iter().map(|it| (watch.rule.hold, it)));
+        }
+        firings
+    }
+
+    /// The history up to the latest cut.
+    pub fn snapshot(&self) -> History {
+        self.history.followed_by(&self.unfinished)
+    }
+}

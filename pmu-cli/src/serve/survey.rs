@@ -1,0 +1,91 @@
+//! Which cgroups exist, whether or not they run. A cut has only those that do.
+
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Instant,
+};
+
+use anyhow::Result;
+
+use super::counters::Counters;
+use crate::{
+    host::containers::Names,
+    profile::{Table, is_within},
+};
+
+pub struct Survey {
+    mount: PathBuf,
+    /// Empty when processes are measured, in whatever cgroup.
+    roots: Vec<String>,
+    names: Names,
+}
+
+impl Survey {
+    pub fn new(roots: &[String]) -> Result<Self> {
+        Ok(Self {
+            mount: PathBuf::from("/sys/fs/cgroup/unified"),
+            roots: roots.to_vec(),
+            names: Names::new(Path::new("/")),
+        })
+    }
+
+    fn folder(&self, path: &str) -> PathBuf {
+        self.mount.join(path.trim_start_matches('/'))
+    }
+
+    pub fn exists(&self, path: &str) -> bool {
+        self.folder(path).is_dir()
+    }
+
+    /// The path that a user means. The cgroup may be gone, or yet to come.
+    pub fn measured_path(&self, typed: &str) -> Result<String, String> {
+        let typed = Path::new(typed.trim());
+        let parts = typed
+            .strip_prefix(&self.mount)
+            .unwrap_or(typed)
+            .components();
+        let path = Path::new("/").join(PathBuf::from_iter(parts));
+        let path = path.to_string_lossy().into_owned();
+        let overlaps = |root: &String| is_within(&path, root) || is_within(root, &path);
+        match self.roots.is_empty() || self.roots.iter().any(overlaps) {
+            true => Ok(path),
+            false => Err(format!(
+                "{path} is not measured; {} is",
+                self.roots.join(", ")
+            )),
+        }
+    }
+
+    pub fn update(&mut self, counters: &mut Counters) {
+        let found = self.walk();
+        counters.sweep(Instant::now(), |path| {
+            found.contains(path) || self.exists(path)
+        });
+        for path in &found {
+            counters.announce(path, || Arc::new(self.names.describe(path)));
+        }
+    }
+
+    fn walk(&self) -> Table<String> {
+        let mut found = Table::default();
+        let mut pending = Vec::from_iter(self.roots.iter().map(|it| (it.clone(), self.folder(it))));
+        while let Some((path, folder)) = pending.pop() {
+            let Ok(metadata) = fs::metadata(&folder) else {
+                continue;
+            };
+            // A folder's links count its subfolders, which spares reading every leaf's many files.
+            let entries = (metadata.nlink() > 2).then(|| fs::read_dir(&folder).ok());
+            for entry in entries.into_iter().flatten().flatten().flatten() {
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    let (parent, name) = (path.trim_end_matches('/'), entry.file_name());
+                    pending.push((format!("{parent}/{}", name.display()), entry.path()));
+                }
+            }
+            found.insert(path);
+        }
+        found
+    }
+}
