@@ -2,6 +2,8 @@
 
 mod accounting;
 mod incidents;
+mod main_job;
+mod safety;
 mod serve;
 mod stacks;
 mod top;
@@ -15,6 +17,8 @@ fn main() -> std::process::ExitCode {
         stacks::tests(),
         serve::tests(),
         top::tests(),
+        main_job::tests(),
+        safety::tests(),
         workloads::tests(),
     ];
     pmutrace_tests::runner::main(topics.into_iter().flatten().collect())

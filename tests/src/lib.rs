@@ -2,6 +2,7 @@
 
 mod cgroup;
 mod check;
+mod machine;
 mod need;
 mod perf;
 mod process;
@@ -13,7 +14,8 @@ mod server;
 pub use anyhow::{Context, Result, bail, ensure};
 pub use cgroup::Cgroup;
 pub use check::{assert_contains, assert_share, assert_within, wait_until};
-pub use need::{Need, Need::*, in_guest, on_path};
+pub use machine::{Sysctl, after};
+pub use need::{Need, Need::*, has_counters, in_guest, on_path};
 pub use perf::PerfStat;
 pub use process::{Output, Process, Run};
 pub use programs::{command, json, pmutrace, pmutrace_path, repository, workload, workload_path};

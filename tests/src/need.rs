@@ -40,7 +40,7 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
 }
 
 /// Asks sysfs, so that a fault in pmutrace cannot skip its own test.
-fn has_counters() -> bool {
+pub fn has_counters() -> bool {
     let mut pmus = fs::read_dir("/sys/bus/event_source/devices")
         .into_iter()
         .flatten()

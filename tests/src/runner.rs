@@ -36,6 +36,7 @@ pub struct Test {
     body: fn() -> Result<()>,
     needs: Vec<Need>,
     everywhere: bool,
+    last: bool,
     timeout: Duration,
 }
 
@@ -46,6 +47,7 @@ impl Test {
             body,
             needs: needs.to_vec(),
             everywhere: false,
+            last: false,
             timeout: Duration::from_secs(if in_guest() { 300 } else { 120 }),
         }
     }
@@ -53,6 +55,12 @@ impl Test {
     /// Runs it in every guest too, because kernels or architectures may differ in it.
     pub fn everywhere(mut self) -> Self {
         self.everywhere = true;
+        self
+    }
+
+    /// Runs it after all others, because it changes its guest for good.
+    pub fn last(mut self) -> Self {
+        self.last = true;
         self
     }
 
@@ -142,6 +150,7 @@ pub fn main(mut tests: Vec<Test>) -> ExitCode {
     if in_guest() && arguments.filter.is_none() {
         tests.retain(Test::belongs_in_this_guest);
     }
+    tests.sort_by_key(|test| test.last);
     let show_output = arguments.nocapture;
     let trials = tests
         .into_iter()

@@ -17,6 +17,7 @@ mod empty;
 mod faults;
 mod forks;
 mod generated;
+mod nobody;
 mod pingpong;
 mod requests;
 mod spin;
@@ -47,6 +48,7 @@ const WORKLOADS: &[Workload] = &[
     ("faults", |words| faults::run(Parser::parse_from(words))),
     ("forks", |words| forks::run(Parser::parse_from(words))),
     ("generated", |_| generated::run()),
+    ("nobody", |words| nobody::run(Parser::parse_from(words))),
     ("pingpong", |words| pingpong::run(Parser::parse_from(words))),
     ("requests", |words| requests::run(Parser::parse_from(words))),
     ("spin", |words| spin::run(Parser::parse_from(words))),

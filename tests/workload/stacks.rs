@@ -1,6 +1,6 @@
 //! Many distinct stacks, with one `getppid` call each. Stack N spells N in frames `zero` and `one`.
 
-use std::hint::black_box;
+use std::{hint::black_box, thread, time::Duration};
 
 use anyhow::Result;
 
@@ -10,12 +10,20 @@ pub struct Args {
     /// How often each stack is visited
     #[arg(long, default_value_t = 1)]
     rounds: u32,
+    /// At most this many calls a second
+    #[arg(long)]
+    rate: Option<u32>,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let bits = args.count.next_power_of_two().ilog2();
     for _ in 0..args.rounds {
-        (0..args.count).for_each(|number| spell(number, bits));
+        for number in 0..args.count {
+            spell(number, bits);
+            if let Some(rate) = args.rate.filter(|_| number % 100 == 99) {
+                thread::sleep(Duration::from_secs(100) / rate);
+            }
+        }
     }
     Ok(())
 }

@@ -1,0 +1,146 @@
+//! However pmutrace ends, the machine and its processes are as they were.
+
+use std::{fs, os::unix::fs::FileExt};
+
+use pmutrace_tests::*;
+
+use super::GETPPID;
+
+pub fn tests() -> Vec<Test> {
+    vec![
+        e2e!(sigint_and_sigterm_give_a_full_report, Root),
+        e2e!(a_signal_ends_a_command_with_a_report, Root),
+        e2e!(sigkill_leaves_nothing, Guest),
+        e2e!(a_command_starts_as_it_would_without_pmutrace, Root),
+        e2e!(a_flood_of_events_gets_few_stacks, Root),
+    ]
+}
+
+fn sigint_and_sigterm_give_a_full_report() -> Result<()> {
+    for signal in [Signal::INT, Signal::TERM] {
+        let cgroup = Cgroup::new("signal")?;
+        let measure = json(&format!(
+            "-e page-faults --by-stack --cgroup {}",
+            cgroup.path
+        ))
+        .measuring()?;
+        cgroup.workload("faults 20000").succeed()?;
+        measure.signal(signal)?;
+        let report = measure.finish()?.report()?;
+        assert_within(
+            "toucher",
+            report.under("toucher", "page-faults"),
+            20_000,
+            3.0,
+        );
+    }
+    Ok(())
+}
+
+fn a_signal_ends_a_command_with_a_report() -> Result<()> {
+    let mut script = command("sh", "-c");
+    script
+        .arg("$0 faults 20000; echo ready >&2; exec sleep 100")
+        .arg(workload_path());
+    let measure = json("-e page-faults").around(&script).gated()?;
+    measure.signal(Signal::TERM)?;
+    let output = measure.finish()?;
+    let report = Report::parse(&output.expect_status(143)?.stdout)?;
+    assert_within("faults", report.total("page-faults"), 20_000, 5.0);
+    Ok(())
+}
+
+/// What a tool could leave behind: programs, mounts, files, and breakpoints in its target's code.
+fn traces(target: u32, folder: &std::path::Path) -> Result<(usize, String, usize, Vec<u8>)> {
+    let programs = fs::read_to_string("/proc/kallsyms")?
+        .matches("[bpf]")
+        .count();
+    let maps = fs::read_to_string(format!("/proc/{target}/maps"))?;
+    let code = maps
+        .lines()
+        .find(|line| line.contains("r-xp"))
+        .context("no code")?;
+    let bounds = code
+        .split([' ', '-'])
+        .take(2)
+        .map(|hex| u64::from_str_radix(hex, 16));
+    let bounds = bounds.collect::<Result<Vec<_>, _>>()?;
+    let mut text = vec![0; (bounds[1] - bounds[0]) as usize];
+    fs::File::open(format!("/proc/{target}/mem"))?.read_exact_at(&mut text, bounds[0])?;
+    Ok((
+        programs,
+        fs::read_to_string("/proc/mounts")?,
+        folder.read_dir()?.count(),
+        text,
+    ))
+}
+
+fn sigkill_leaves_nothing() -> Result<()> {
+    let (folder, work) = (tempdir()?, workload("--gate faults 100").gated()?);
+    let before = traces(work.pid(), folder.path())?;
+    let probe = format!(
+        "uprobe:{}:workload::faults::toucher",
+        workload_path().display()
+    );
+    let flags = format!(
+        "-e cpu-clock,{GETPPID},{probe} --by-stack -o out.pb.gz -p {}",
+        work.pid()
+    );
+    let measure = pmutrace(&flags)
+        .current_dir(&folder)
+        .env("TMPDIR", folder.path())
+        .measuring()?;
+    let during = traces(work.pid(), folder.path())?;
+    assert!(
+        during.0 > before.0 && during.3 != before.3,
+        "the test sees no program or no probe"
+    );
+    measure.signal(Signal::KILL)?;
+    measure.finish()?;
+    let after = traces(work.pid(), folder.path())?;
+    assert_eq!((&after.1, after.2), (&before.1, 0), "mounts and files");
+    wait_until("programs and probes to go", || {
+        let after = traces(work.pid(), folder.path())?;
+        Ok(after.0 <= before.0 && after.3 == before.3)
+    })?;
+    work.finish()?.success().map(drop)
+}
+
+fn a_command_starts_as_it_would_without_pmutrace() -> Result<()> {
+    let limits = "ulimit -S -n 200; ulimit -S -l 64";
+    for look in [
+        command("ls", "/proc/self/fd"),
+        command("cat", "/proc/self/limits"),
+        command(
+            "grep",
+            "-E ^(Sig(Blk|Ign)|Cap|Cpus_allowed|Umask|NoNewPrivs) /proc/self/status",
+        ),
+        command("env", ""),
+    ] {
+        let alone = after(limits, &look).succeed()?.stdout;
+        let mut measure = pmutrace(&format!("-e cpu-clock,{GETPPID} --by-stack"));
+        let measured = after(limits, measure.around(&look)).succeed()?.stdout;
+        // The output is not shown, since an environment can hold secrets.
+        let same = measured
+            .strip_prefix(&alone)
+            .is_some_and(|rest| !rest.starts_with(char::is_numeric));
+        assert!(same, "{look:?} differs under pmutrace");
+    }
+    Ok(())
+}
+
+/// Stacks are the costly part, so their number must follow `--freq` and not the event's rate.
+fn a_flood_of_events_gets_few_stacks() -> Result<()> {
+    const CALLS: u64 = 4_000_000;
+    let report = json(&format!("-e {GETPPID} --by-stack"))
+        .around(&workload(&format!("syscalls {CALLS}")))
+        .report()?;
+    assert_eq!(report.total(GETPPID), CALLS);
+    let allowed = 5000 + 3 * 999 * report.duration_ns / 1_000_000_000;
+    assert!(
+        (100..allowed).contains(&report.event(GETPPID).samples),
+        "{:?}",
+        report.events
+    );
+    Ok(())
+}
