@@ -12,7 +12,16 @@ use crate::{
 
 /// Returns the folder that holds `pmutrace`, `e2e` and `workload`.
 pub fn programs(arch: Arch, profile: &str) -> Result<PathBuf> {
-    let words = format!("build --profile {profile} -p pmutrace -p pmutrace-tests");
+    build(arch, profile, "--bins")
+}
+
+pub fn workload(arch: Arch) -> Result<PathBuf> {
+    Ok(build(arch, "release", "--bin workload")?.join("workload"))
+}
+
+fn build(arch: Arch, profile: &str, programs: &str) -> Result<PathBuf> {
+    // Always both packages, so that their dependencies keep one set of features.
+    let words = format!("build --profile {profile} -p pmutrace -p pmutrace-tests {programs}");
     let folder = if profile == "dev" { "debug" } else { profile };
     if arch.is_host() {
         cargo(&words).check()?;

@@ -3,6 +3,9 @@
 mod arch;
 mod bench;
 mod build;
+mod dist;
+mod install;
+mod licences;
 mod shell;
 mod test;
 mod tools;
@@ -21,6 +24,8 @@ enum Task {
     Vm(vm::Args),
     /// Measure what pmutrace costs, beside its peers
     Bench(bench::Args),
+    /// Make static binaries and Debian packages, and try each in a guest
+    Dist(dist::Args),
     /// Regenerate the built-in vendor event tables
     VendorTables(vendor_tables::Args),
     /// Install the tools that build the eBPF programs
@@ -31,6 +36,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Test(args) => test::run(&args),
         Task::Vm(args) => vm::run(&args),
+        Task::Dist(args) => dist::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::VendorTables(args) => vendor_tables::run(&args),
         Task::Tools => tools::rust_src().and_then(|()| tools::bpf_linker()),

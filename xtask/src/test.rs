@@ -5,7 +5,7 @@ use clap::Parser;
 
 use crate::{
     arch::Arch,
-    build,
+    build, install, licences,
     shell::{Shell, cargo},
     tools, vm,
 };
@@ -25,16 +25,18 @@ enum Step {
     Host,
     /// The end-to-end tests, in every guest
     Guests,
+    /// `cargo install` from git and from packaged crates; only when named
+    Install,
 }
 
 /// Runs every step even when one fails, since a run is too long to repeat for each fault.
 pub fn run(args: &Args) -> Result<()> {
     tools::debian_packages_in("tests/packages.txt")?;
-    let all = <Step as clap::ValueEnum>::value_variants();
+    let usual = [Step::Lint, Step::Unit, Step::Host, Step::Guests].as_slice();
     let mut summary = String::new();
     let mut passed = true;
     for step in if args.steps.is_empty() {
-        all
+        usual
     } else {
         &args.steps
     } {
@@ -42,6 +44,7 @@ pub fn run(args: &Args) -> Result<()> {
         let outcome = match step {
             Step::Lint => lint(),
             Step::Unit => unit(),
+            Step::Install => install::check(),
             Step::Host => host(),
             Step::Guests => vm::run(&vm::Args::parse_from(["vm"])),
         };
@@ -56,8 +59,8 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn lint() -> Result<()> {
     cargo("fmt --all --check").check()?;
-    cargo("clippy --locked --workspace --all-targets -- -D warnings").check()?;
-    Ok(())
+    cargo("clippy --locked --workspace --all-targets --all-features -- -D warnings").check()?;
+    licences::check()
 }
 
 /// In the release profile, so that the dependencies are compiled once for this step and the next.

@@ -11,6 +11,8 @@ use anyhow::{Result, ensure};
 use crate::{arch::Arch, build, tools};
 use debian::Kernel;
 
+const PACKAGES: &[&str] = &["binutils", "cpio", "qemu-system-arm", "qemu-system-x86"];
+
 #[derive(clap::Parser)]
 pub struct Args {
     #[arg(long, value_delimiter = ',', default_values = ["x86-64", "arm64"])]
@@ -37,7 +39,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    tools::debian_packages(&["binutils", "cpio", "qemu-system-arm", "qemu-system-x86"])?;
+    tools::debian_packages(PACKAGES)?;
     let job = match args.command.is_empty() {
         true => format!("e2e {}", args.filter.as_deref().unwrap_or_default()),
         false => args.command.join(" "),
@@ -69,5 +71,25 @@ pub fn run(args: &Args) -> Result<()> {
         }
     }
     ensure!(failed.is_empty(), "failed on {}", failed.join(", "));
+    Ok(())
+}
+
+/// Runs a shell script in one guest, which has only these files beside busybox and perf.
+pub fn boot_once(arch: Arch, files: &[PathBuf], job: &str) -> Result<()> {
+    tools::debian_packages(PACKAGES)?;
+    let (kernel, image) = (
+        debian::kernel(arch, Kernel::V6_1)?,
+        image::build(arch, files, job)?,
+    );
+    let machine = qemu::Machine {
+        arch,
+        cpus: 2,
+        kernel: &kernel,
+        image: image.path(),
+    };
+    ensure!(
+        machine.boot(|line| println!("{line}"))?,
+        "failed in the guest: {job}"
+    );
     Ok(())
 }
