@@ -2,9 +2,7 @@ use std::fs;
 
 use pmutrace_tests::*;
 
-use super::own;
-
-const GETPPID: &str = "syscalls:sys_enter_getppid";
+use super::{GETPPID, own};
 
 pub fn tests() -> Vec<Test> {
     vec![

@@ -4,7 +4,7 @@ use std::fs;
 
 use pmutrace_tests::*;
 
-use super::{assert_faults, named, own};
+use super::{assert_faults, counting, named, own};
 
 pub fn tests() -> Vec<Test> {
     vec![
@@ -76,12 +76,8 @@ fn total_and_idle_are_the_counter() -> Result<()> {
 }
 
 fn an_event_without_a_counter_is_not_zero() -> Result<()> {
-    let mut gate = command("sh", "-c");
-    gate.arg("echo ready >&2; cat");
-    let pinned = ["instructions:D"; 6].join(",");
-    let _holder = command("perf", &format!("stat -a -e cycles:D,{pinned}"))
-        .around(&gate)
-        .gated()?;
+    let (perf, pinned) = (PerfStat::new()?, ["instructions:D"; 6].join(","));
+    let _holder = counting(&perf, &format!("-a -e cycles:D,{pinned}"))?;
     let words = "-e instructions,faults -M ratio=faults/instructions --by-process";
     let report = json(words).around(&workload("faults 1000")).report()?;
     assert_eq!(

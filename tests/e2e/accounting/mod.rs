@@ -1,5 +1,6 @@
 //! Counted values for every cgroup, process and thread.
 
+mod cgroups;
 mod churn;
 mod groupings;
 mod hosts;
@@ -8,8 +9,11 @@ mod machine;
 
 use pmutrace_tests::*;
 
+const GETPPID: &str = "syscalls:sys_enter_getppid";
+
 pub fn tests() -> Vec<Test> {
     let topics = [
+        cgroups::tests(),
         groupings::tests(),
         churn::tests(),
         intervals::tests(),
@@ -17,6 +21,13 @@ pub fn tests() -> Vec<Test> {
         machine::tests(),
     ];
     topics.into_iter().flatten().collect()
+}
+
+/// perf, counting until its standard input is closed.
+fn counting(perf: &PerfStat, words: &str) -> Result<Process> {
+    let mut gate = command("sh", "-c");
+    gate.arg("echo ready >&2; cat");
+    perf.command(words).around(&gate).gated()
 }
 
 /// A cgroup's own value.
