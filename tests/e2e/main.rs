@@ -7,6 +7,7 @@ mod safety;
 mod serve;
 mod stacks;
 mod top;
+mod encodings;
 mod workloads;
 
 fn main() -> std::process::ExitCode {
@@ -19,6 +20,7 @@ fn main() -> std::process::ExitCode {
         top::tests(),
         main_job::tests(),
         safety::tests(),
+        encodings::tests(),
         workloads::tests(),
     ];
     pmutrace_tests::runner::main(topics.into_iter().flatten().collect())

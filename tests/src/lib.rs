@@ -10,6 +10,7 @@ mod programs;
 mod report;
 pub mod runner;
 mod server;
+mod sysfs;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use cgroup::Cgroup;
@@ -23,4 +24,5 @@ pub use report::{Event, Report, Row};
 pub use runner::{Test, skip};
 pub use rustix::process::Signal;
 pub use server::{Metrics, Response, Server, http_get, http_send};
+pub use sysfs::Sysfs;
 pub use tempfile::tempdir;
