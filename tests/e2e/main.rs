@@ -8,6 +8,7 @@ mod serve;
 mod stacks;
 mod top;
 mod encodings;
+mod incidents;
 mod workloads;
 
 fn main() -> std::process::ExitCode {

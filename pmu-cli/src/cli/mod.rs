@@ -1,6 +1,7 @@
 //! The command line: one file for each command, and the flags that they share.
 
 mod diff;
+mod doctor;
 mod explain;
 mod list;
 mod machine_flags;
@@ -40,6 +41,8 @@ enum Command {
     List(list::ListFlags),
     /// Show where an event or metric comes from, and its encoding or formula
     Explain(explain::ExplainFlags),
+    /// Show what works on this host, and the fix for what does not
+    Doctor(doctor::DoctorFlags),
 }
 
 pub fn run() -> Result<ExitCode> {
@@ -51,6 +54,7 @@ pub fn run() -> Result<ExitCode> {
             Command::Serve(flags) => serve::run(*flags),
             Command::List(flags) => list::run(&flags),
             Command::Explain(flags) => explain::run(&flags),
+            Command::Doctor(flags) => doctor::run(&flags),
         },
         None => anyhow::bail!("this build cannot measure"),
     }

@@ -217,16 +217,24 @@ impl Lister<'_> {
         let mut seen = HashSet::new();
         for core in machine.core_pmus() {
             let mut boxes = HashMap::new();
-            for event in machine.vendor_table(core)?.events() {
-                let pmu = *boxes.entry(&event.pmu).or_insert_with(|| {
-                    [core]
-                        .into_iter()
-                        .chain(machine.pmus())
-                        .find(|pmu| event.is_on(pmu))
-                });
+            for namesakes in machine
+                .vendor_table(core)?
+                .events()
+                .chunk_by(|a, b| a.name == b.name)
+            {
+                let event = &namesakes[0];
                 if !seen.insert(&event.name) {
                     continue;
                 }
+                let pmu = namesakes.iter().find_map(|event| {
+                    let first_box = || {
+                        [core]
+                            .into_iter()
+                            .chain(machine.pmus())
+                            .find(|pmu| event.is_on(pmu))
+                    };
+                    *boxes.entry(&event.pmu).or_insert_with(first_box)
+                });
                 match pmu {
                     Some(pmu) => self.on_pmu(&event.name, &event.name, pmu),
                     None if event.description.is_empty() => self.add(

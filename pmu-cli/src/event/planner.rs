@@ -109,8 +109,7 @@ impl Planner<'_> {
         if text.contains('=') {
             let names = self.plan.names();
             let is_event = |name: &str| {
-                metric::position(&names, name).is_some()
-                    || resolve::list(name, self.machine).is_ok()
+                metric::position(&names, name).is_some() || resolve::is_event(name, self.machine)
             };
             return self.add_metric(Metric::parse(text, &is_event)?);
         }

@@ -4,7 +4,7 @@ use std::{fs, io, path::Path};
 
 use anyhow::anyhow;
 
-use super::pmu;
+use super::{cpuid, pmu};
 use crate::{
     event::{Encoding, Scope, generic},
     sys::perf_event,
@@ -104,16 +104,11 @@ pub fn why_no_counters() -> Option<&'static str> {
     if pmus.iter().any(|pmu| pmu.scope == Scope::Core) {
         return None;
     }
-    Some(if under_hypervisor() {
+    Some(if cpuid::hypervisor().is_some() {
         "It is a virtual machine whose hypervisor hides the PMU: turn on its virtual PMU (QEMU: -cpu host,pmu=on), or use an instance type that has one, such as bare metal"
     } else {
         "The kernel found no PMU: a hypervisor or the firmware hides it, or the kernel is older than the CPU (`dmesg | grep -i -e pmu -e 'performance events'` tells)"
     })
-}
-
-pub fn under_hypervisor() -> bool {
-    let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    cpuinfo.split_whitespace().any(|word| word == "hypervisor")
 }
 
 /// The hard lockup watchdog keeps one counter on each CPU.

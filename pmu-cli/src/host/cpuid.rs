@@ -72,6 +72,30 @@ pub fn counters() -> Option<Counters> {
     })
 }
 
+/// The name that the hypervisor gives itself, such as `KVMKVMKVM`.
+#[cfg(target_arch = "x86_64")]
+pub fn hypervisor() -> Option<String> {
+    use std::arch::x86_64::__cpuid;
+    let name = (__cpuid(1).ecx >> 31 == 1).then(|| __cpuid(0x4000_0000))?;
+    let bytes = [name.ebx, name.ecx, name.edx]
+        .map(u32::to_le_bytes)
+        .concat();
+    Some(
+        String::from_utf8_lossy(&bytes)
+            .trim_end_matches('\0')
+            .to_owned(),
+    )
+}
+
+/// Arm has no flag for it, but the firmware's tables name the common ones.
+#[cfg(not(target_arch = "x86_64"))]
+pub fn hypervisor() -> Option<String> {
+    let product = fs::read_to_string("/sys/class/dmi/id/product_name").ok()?;
+    product
+        .contains("Virtual Machine")
+        .then(|| product.trim().to_owned())
+}
+
 #[cfg(not(target_arch = "x86_64"))]
 pub fn x86() -> Option<CpuId> {
     None

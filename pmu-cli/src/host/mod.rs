@@ -1,6 +1,7 @@
 //! What the host says about itself in /proc, /sys and BTF.
 
 mod catalog;
+pub mod checkup;
 pub mod containers;
 pub mod counters;
 pub mod cpuid;

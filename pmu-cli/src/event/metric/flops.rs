@@ -8,10 +8,11 @@ pub const NEEDS: &str = "events that tell a vector's width and precision, which 
 const A64FX: u32 = 0x460f_0010;
 
 /// The first that a core has the events for is its formula. Intel's `fp_arith_inst_retired`
-/// counts a fused multiply-add twice by itself, as the other makers' events do.
+/// counts a fused multiply-add twice by itself, as the other makers' events do. Its `8_flops` is
+/// avoided: on Skylake-SP the table gives it the unit mask of `4_flops`.
 #[rustfmt::skip]
 const FORMULAS: [(&str, &str); 5] = [
-    ("fp_arith_inst_retired.scalar + 2 * fp_arith_inst_retired.128b_packed_double + 4 * fp_arith_inst_retired.4_flops + 8 * fp_arith_inst_retired.8_flops + 16 * fp_arith_inst_retired.512b_packed_single",
+    ("fp_arith_inst_retired.scalar + 2 * fp_arith_inst_retired.128b_packed_double + 4 * fp_arith_inst_retired.4_flops + 8 * fp_arith_inst_retired.256b_packed_single + 8 * fp_arith_inst_retired.512b_packed_double + 16 * fp_arith_inst_retired.512b_packed_single",
         "SSE, AVX and AVX-512 in single and double precision"),
     ("fp_arith_inst_retired.scalar + 2 * fp_arith_inst_retired.128b_packed_double + 4 * fp_arith_inst_retired.4_flops + 8 * fp_arith_inst_retired.256b_packed_single",
         "SSE and AVX in single and double precision"),

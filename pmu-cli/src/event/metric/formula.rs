@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::event::cursor::Cursor;
 
 const MAX_DEPTH: usize = 64;
+const MAX_MENTIONS: usize = 500;
 /// No event's name has more dashes, so a longer run is tried only this far.
 const MAX_DASHES: usize = 6;
 
@@ -154,6 +155,11 @@ impl Parser<'_> {
 
     fn named(&mut self) -> Result<Step> {
         let place = self.cursor;
+        if self.formula.events.len() == MAX_MENTIONS {
+            return Err(place.error(format_args!(
+                "a formula names events at most {MAX_MENTIONS} times"
+            )));
+        }
         let name = match self.cursor.quoted()? {
             Some(name) => name.to_owned(),
             None => self.unquoted_name(),

@@ -3,12 +3,13 @@
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::{Resolved, definition, terms, unknown};
+use super::{Resolved, definition, terms};
 use crate::event::{
     Format, Machine, Pmu, Scope, Source, generic, suggest,
     syntax::{self, Spec, Term},
 };
 
+/// Empty for an unknown name.
 pub fn resolve(
     spec: &Spec<'_>,
     name: &str,
@@ -25,9 +26,6 @@ pub fn resolve(
         true => by_event_name(name, terms, machine)?,
         false => by_pmu_name(&pmus, terms, machine)?,
     };
-    if found.is_empty() {
-        return Err(unknown::error(spec, name, has_slashes, machine)?);
-    }
     Ok(merge(spec, name, !pmus.is_empty(), found))
 }
 

@@ -70,13 +70,23 @@ pub fn list(text: &str, machine: &dyn Machine) -> Result<Vec<Resolved>> {
             leader_samples: true,
         });
         for (index, spec) in item.specs.iter().enumerate() {
-            for mut resolved in one(spec, index == 0, machine)? {
+            let found = one(spec, index == 0, machine)?;
+            if found.is_empty() {
+                return Err(unknown::error(spec, machine)?);
+            }
+            for mut resolved in found {
                 resolved.event.group = group.filter(|_| !resolved.incidental);
                 all.push(resolved);
             }
         }
     }
     Ok(all)
+}
+
+/// Cheaper than `list` for an unknown name, since it looks for no suggestion.
+pub fn is_event(text: &str, machine: &dyn Machine) -> bool {
+    let known = |spec: &Spec<'_>| one(spec, true, machine).is_ok_and(|found| !found.is_empty());
+    syntax::list(text).is_ok_and(|items| items.iter().flat_map(|item| &item.specs).all(known))
 }
 
 fn one(spec: &Spec<'_>, leader: bool, machine: &dyn Machine) -> Result<Vec<Resolved>> {

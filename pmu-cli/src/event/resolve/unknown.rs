@@ -4,12 +4,11 @@ use anyhow::{Error, Result, anyhow};
 
 use crate::event::{Machine, generic, metric, portable, suggest, syntax::Spec};
 
-pub fn error(
-    spec: &Spec<'_>,
-    name: &str,
-    has_slashes: bool,
-    machine: &dyn Machine,
-) -> Result<Error> {
+pub fn error(spec: &Spec<'_>, machine: &dyn Machine) -> Result<Error> {
+    let (name, rest) = spec
+        .text
+        .split_at(spec.text.find(['/', ':']).unwrap_or(spec.text.len()));
+    let has_slashes = rest.starts_with('/');
     let cores = machine.core_pmus();
     let cpu = cores.first().and_then(|pmu| machine.cpu(pmu));
     let this_cpu = cpu.map_or(
