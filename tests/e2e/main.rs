@@ -1,14 +1,13 @@
 //! The end-to-end tests: one module for each topic.
 
 mod accounting;
+mod encodings;
 mod incidents;
 mod main_job;
 mod safety;
 mod serve;
 mod stacks;
 mod top;
-mod encodings;
-mod incidents;
 mod workloads;
 
 fn main() -> std::process::ExitCode {

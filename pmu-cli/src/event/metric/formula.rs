@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use crate::event::cursor::Cursor;
 
@@ -12,14 +13,45 @@ const MAX_MENTIONS: usize = 500;
 const MAX_DASHES: usize = 6;
 
 /// A step of a formula in postfix order.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Step {
     Number(f64),
     /// An index into `Formula::events`; once bound, into the profile's events.
     Event(usize),
     /// The row's duration in nanoseconds, times this.
     Duration(f64),
-    Apply(fn(f64, f64) -> f64),
+    Apply(Operator),
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub enum Operator {
+    #[serde(rename = "+")]
+    Add,
+    #[serde(rename = "-")]
+    Subtract,
+    #[serde(rename = "*")]
+    Multiply,
+    #[serde(rename = "/")]
+    Divide,
+    #[serde(rename = "min")]
+    Min,
+    #[serde(rename = "max")]
+    Max,
+}
+
+impl Operator {
+    /// `None` for a zero divisor.
+    pub fn apply(self, a: f64, b: f64) -> Option<f64> {
+        Some(match self {
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+            Self::Divide => (b != 0.0).then(|| a / b)?,
+            Self::Min => a.min(b),
+            Self::Max => a.max(b),
+        })
+    }
 }
 
 #[derive(Default)]
@@ -56,19 +88,11 @@ pub fn quote(name: &str) -> String {
     }
 }
 
-type Operator = (&'static str, fn(f64, f64) -> f64);
+type Tokens = [(&'static str, Operator); 2];
 
-/// Not a number marks the unknown, and spreads to the result.
-fn divide(a: f64, b: f64) -> f64 {
-    if b == 0.0 { f64::NAN } else { a / b }
-}
-
-const SUMS: [Operator; 2] = [("+", |a, b| a + b), ("-", |a, b| a - b)];
-const PRODUCTS: [Operator; 2] = [("*", |a, b| a * b), ("/", divide)];
-const FUNCTIONS: [Operator; 2] = [
-    ("min(", |a, b| if a < b || a.is_nan() { a } else { b }),
-    ("max(", |a, b| if a > b || a.is_nan() { a } else { b }),
-];
+const SUMS: Tokens = [("+", Operator::Add), ("-", Operator::Subtract)];
+const PRODUCTS: Tokens = [("*", Operator::Multiply), ("/", Operator::Divide)];
+const FUNCTIONS: Tokens = [("min(", Operator::Min), ("max(", Operator::Max)];
 
 struct Parser<'a> {
     cursor: Cursor<'a>,
@@ -77,11 +101,11 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn operator(&mut self, among: [Operator; 2]) -> Option<Step> {
+    fn operator(&mut self, among: Tokens) -> Option<Step> {
         let found = among
             .into_iter()
             .find(|(token, _)| self.cursor.eat_spaced(token));
-        found.map(|(_, function)| Step::Apply(function))
+        found.map(|(_, operator)| Step::Apply(operator))
     }
 
     fn expect(&mut self, token: &str) -> Result<()> {
@@ -122,7 +146,7 @@ impl Parser<'_> {
         } else if self.cursor.eat("-") {
             self.formula.steps.push(Step::Number(0.0));
             self.operand(depth + 1)?;
-            Step::Apply(SUMS[1].1)
+            Step::Apply(Operator::Subtract)
         } else if let Some(function) = self.operator(FUNCTIONS) {
             self.sum(depth + 1)?;
             self.expect(",")?;

@@ -128,6 +128,15 @@ impl BoundMetric {
         &self.inputs
     }
 
+    /// The steps as data, for a page that evaluates them: `{"number": 1.5}`, `{"event": 0}`,
+    /// `{"duration": 1e-9}` (a factor on nanoseconds) and `{"apply": "+"}`.
+    pub fn postfix(&self) -> Vec<serde_json::Value> {
+        self.steps
+            .iter()
+            .map(|step| serde_json::json!(step))
+            .collect()
+    }
+
     pub fn uses_duration(&self) -> bool {
         self.steps
             .iter()
@@ -142,9 +151,9 @@ impl BoundMetric {
                 Step::Number(number) => number,
                 Step::Event(index) => value(index)?,
                 Step::Duration(factor) => duration_ns as f64 * factor,
-                Step::Apply(function) => {
+                Step::Apply(operator) => {
                     let (right, left) = (stack.pop()?, stack.pop()?);
-                    function(left, right)
+                    operator.apply(left, right)?
                 }
             };
             stack.push(result);
