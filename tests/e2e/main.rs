@@ -8,6 +8,7 @@ mod safety;
 mod serve;
 mod stacks;
 mod top;
+mod views;
 mod workloads;
 
 fn main() -> std::process::ExitCode {
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
         main_job::tests(),
         safety::tests(),
         encodings::tests(),
+        views::tests(),
         workloads::tests(),
     ];
     pmutrace_tests::runner::main(topics.into_iter().flatten().collect())

@@ -29,8 +29,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     tools::debian_packages_in("tests/bench/packages.txt")?;
     let path = format!(
-        "PATH={}:{}:/usr/sbin",
+        "PATH={}:{}:{}:/usr/sbin",
         bperf()?.display(),
+        inferno()?.join("bin").display(),
         env::var("PATH")?
     );
     let folder = match &args.binaries {
@@ -50,6 +51,13 @@ pub fn run(args: &Args) -> Result<()> {
         .arg(format!("--effort={}", args.effort))
         .args(&args.jobs)
         .check()
+}
+
+fn inferno() -> Result<PathBuf> {
+    cached("inferno", |folder| {
+        let install = "install --locked inferno@0.12.8 --bin inferno-flamegraph --root";
+        command("cargo", install).arg(folder).check()
+    })
 }
 
 /// A folder with `bperf`: a perf that has `--bpf-counters`, which Debian's lacks.

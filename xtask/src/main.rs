@@ -6,6 +6,7 @@ mod build;
 mod dist;
 mod install;
 mod licences;
+mod page;
 mod shell;
 mod test;
 mod tools;

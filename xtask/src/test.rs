@@ -60,6 +60,7 @@ pub fn run(args: &Args) -> Result<()> {
 fn lint() -> Result<()> {
     cargo("fmt --all --check").check()?;
     cargo("clippy --locked --workspace --all-targets --all-features -- -D warnings").check()?;
+    crate::page::lint()?;
     licences::check()
 }
 

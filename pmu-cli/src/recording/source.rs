@@ -121,8 +121,8 @@ fn read_plain(start: &[u8], input: impl BufRead) -> Result<Profile> {
         _ if start.starts_with(b"PERFILE2") => {
             bail!("it is perf's own format: fold the output of `perf script` first")
         }
-        // Tags, lengths and small numbers make these the commonest bytes in pprof.
-        _ if start.iter().any(|&byte| byte < b'\t') => {
+        // pprof begins with a message's first number, tagged 8, or with an empty string's length.
+        _ if start.iter().any(|byte| matches!(byte, 0 | 8)) => {
             resolve(&super::read::read(input, budget)?, budget)
         }
         _ => folded::read(input, budget),

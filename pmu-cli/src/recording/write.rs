@@ -18,6 +18,7 @@ use crate::profile::{EventInfo, Frame, FrameId, Module, NOT_SAMPLED, Profile, Ta
 const CHUNK_BYTES: usize = 64 << 10;
 /// Higher levels cost several times the CPU for a few percent of the size.
 const COMPRESSION: u32 = 3;
+const SEARCHED_FRAMES: usize = 10_000;
 
 pub fn write(profile: &Profile, out: impl Write) -> io::Result<()> {
     let mut out = GzEncoder::new(out, Compression::new(COMPRESSION));
@@ -116,6 +117,17 @@ impl<'a> Encoder<'a> {
                     &mut self.tables,
                 );
             }
+        }
+        // Viewers take the first mapping for the program's.
+        let stacks = profile.entries.iter().filter_map(|entry| entry.stack);
+        let frames = stacks
+            .flat_map(|stack| profile.frames_of(stack))
+            .filter(|it| !it.kernel);
+        let mut modules = frames
+            .take(SEARCHED_FRAMES)
+            .filter_map(|it| it.module.as_ref());
+        if let Some(program) = modules.find(|module| !module.path.contains(".so")) {
+            self.mapping(program);
         }
         let start_ns = profile.start_ns.cast_unsigned();
         uint64::encode(field::TIME_NANOS, &start_ns, &mut self.tables);

@@ -6,6 +6,7 @@ mod many_cgroups;
 mod no_frame_pointers;
 mod off_cpu;
 mod redis;
+mod report;
 mod serve;
 mod syscall_span;
 mod thread_switch;
@@ -33,6 +34,9 @@ pub const ALL: &[Job] = &[
     ("many-cgroups", many_cgroups::run),
     ("serve", serve::run),
     ("soak", serve::soak),
+    ("report-100k", report::hundred_thousand),
+    ("report-1m", report::million),
+    ("recording-size", report::size),
 ];
 
 /// These take long, and run only when they are named.

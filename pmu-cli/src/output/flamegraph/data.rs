@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::facets::{self, Facet};
 use crate::{
+    event::Metric,
     output::text::safe,
     profile::{self, Diff, MIN_SAMPLES, NOT_SAMPLED, Profile, intern},
 };
@@ -91,8 +92,12 @@ impl<'a> Data<'a> {
 }
 
 fn metrics(profile: &Profile) -> Vec<Json> {
-    let _ = profile;
-    Vec::new()
+    let names = profile.event_names();
+    let metric = |metric: &Metric| {
+        let steps = metric.bind(&names)?.postfix();
+        Some(json!({"name": safe(&metric.name), "unit": metric.unit, "steps": steps}))
+    };
+    profile.metrics.iter().filter_map(metric).collect()
 }
 
 impl<'a> Stacks<'a> {

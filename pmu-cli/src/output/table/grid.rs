@@ -7,7 +7,7 @@ use crate::output::text::{self, Cut};
 
 pub const GAP: usize = 2;
 /// No column of text is squeezed below this.
-pub const NARROWEST: usize = 12;
+const NARROWEST: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -59,6 +59,7 @@ impl Grid {
             widths
                 .iter_mut()
                 .for_each(|width| *width = room.min(*width));
+            // When text can give no more the line runs over: a number is never cut.
             while widths.iter().map(|width| width + GAP).sum::<usize>() > room + GAP {
                 let slack = |&index: &usize| match columns[index].kind {
                     Kind::Number | Kind::Label => 0,
@@ -120,7 +121,6 @@ impl Grid {
             }
             line.extend([" "; GAP]);
         }
-        let room = self.style.width.unwrap_or(usize::MAX);
-        text::fit(line.trim_end(), room, Cut::End).into_owned()
+        line.trim_end().to_owned()
     }
 }

@@ -11,7 +11,7 @@ use crate::{
 /// On a terminal a stack gets about this many lines.
 const LINES: usize = 3;
 /// Callers move left of their column to have at least this much room.
-const LEAST_ROOM: usize = 76;
+const LEAST_ROOM: usize = 60;
 const LONGEST_NAME: usize = 48;
 
 struct Step {
