@@ -2,6 +2,7 @@
 
 mod accounting;
 mod encodings;
+mod events;
 mod incidents;
 mod main_job;
 mod safety;
@@ -23,6 +24,7 @@ fn main() -> std::process::ExitCode {
         safety::tests(),
         encodings::tests(),
         views::tests(),
+        events::tests(),
         workloads::tests(),
     ];
     pmutrace_tests::runner::main(topics.into_iter().flatten().collect())

@@ -27,6 +27,7 @@ mod syscalls;
 mod tenants;
 mod tour;
 mod waits;
+mod watched;
 mod work;
 
 use std::{fs, io, path::PathBuf};
@@ -58,6 +59,7 @@ const WORKLOADS: &[Workload] = &[
     ("tenants", |words| tenants::run(Parser::parse_from(words))),
     ("tour", |words| tour::run(Parser::parse_from(words))),
     ("waits", |_| waits::run()),
+    ("watched", |words| watched::run(Parser::parse_from(words))),
 ];
 
 #[derive(Parser)]

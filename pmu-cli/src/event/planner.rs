@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 
 use super::{
-    Event, Machine, Metric, Plan, grouping, hardware, metric, resolve, suggest, usual_metrics,
+    Event, Machine, Metric, Plan, grouping, hardware, metric, resolve, suggest,
+    syntax::{self, Spec},
+    usual_metrics,
 };
 use crate::bad_input;
 
@@ -20,6 +22,13 @@ pub fn plan(events: &[String], metrics: &[String], machine: &dyn Machine) -> Res
     };
     for text in events {
         planner.add_events(text)?;
+        if syntax::list(text)?
+            .iter()
+            .flat_map(|item| &item.specs)
+            .any(Spec::is_duration)
+        {
+            planner.add_metrics("duration_time")?;
+        }
     }
     for text in metrics {
         planner.add_metrics(text)?;

@@ -23,6 +23,13 @@ pub struct Spec<'a> {
     pub modifiers: Modifiers,
 }
 
+impl Spec<'_> {
+    /// perf takes the run's length as an event. Here it is a metric.
+    pub fn is_duration(&self) -> bool {
+        matches!(self.body, Body::Name(name) if name.eq_ignore_ascii_case("duration_time"))
+    }
+}
+
 pub enum Body<'a> {
     /// An event, or with terms perhaps a PMU.
     Name(&'a str),

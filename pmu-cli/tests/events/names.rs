@@ -224,6 +224,11 @@ fn names_are_as_typed_and_distinct() {
     assert_eq!(plan.names(), ["Cycles:U", "cs", "cs#2", "faults", "busy"]);
     assert!(plan.events[0].encodings()[0].exclude_kernel);
     assert_eq!(plan.events[4].rate, Some(Rate::Period(16)));
+    let timed = super::plan("duration_time,cs", "", &catalog(&sysfs));
+    assert_eq!(
+        (timed.names(), timed.metrics[0].name.as_str()),
+        (vec!["cs"], "duration_time")
+    );
 }
 
 #[test]

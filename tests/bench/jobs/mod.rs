@@ -2,6 +2,7 @@
 
 mod cgroup_switch;
 mod launch;
+mod list;
 mod many_cgroups;
 mod no_frame_pointers;
 mod off_cpu;
@@ -32,6 +33,8 @@ pub const ALL: &[Job] = &[
     ("off-cpu", off_cpu::run),
     ("syscall-span", syscall_span::run),
     ("many-cgroups", many_cgroups::run),
+    ("list", list::here),
+    ("list-skylake-sp", list::skylake_sp),
     ("serve", serve::run),
     ("soak", serve::soak),
     ("report-100k", report::hundred_thousand),

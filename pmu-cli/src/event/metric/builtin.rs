@@ -18,12 +18,13 @@ pub fn builtin_names() -> impl Iterator<Item = &'static str> {
     usual
         .chain(["topdown"])
         .chain(topdown::PARTS.map(|(name, _)| name))
-        .chain(["flops", "gflops"])
+        .chain(["flops", "gflops", "duration_time"])
 }
 
 /// What a metric with a formula for each CPU is, on any of them.
 pub fn purpose(name: &str) -> &'static str {
     match name {
+        "duration_time" => "The length of the report",
         "flops" => "Floating-point operations",
         "gflops" => "Billions of floating-point operations a second",
         "topdown" => {
@@ -56,6 +57,14 @@ pub fn builtin(name: &str, measured: &[&str], machine: &dyn Machine) -> Result<O
     let Some(name) = builtin_names().find(|known| same_name(known, name)) else {
         return Ok(None);
     };
+    if name == "duration_time" {
+        let metrics = vec![Metric::new(name, "duration_ns", "ns")];
+        return Ok(Some(Builtin {
+            metrics,
+            description: purpose(name).to_owned(),
+            caveat: None,
+        }));
+    }
     let pmus = machine.core_pmus();
     let hybrid = pmus.len() > 1;
     let cores: Vec<_> = pmus

@@ -59,7 +59,7 @@ impl Resolved {
     }
 }
 
-/// Resolves one `-e` argument. Its groups are numbered from 0, with gaps.
+/// Resolves one `-e` argument, without any `duration_time`. Its groups are numbered from 0, with gaps.
 pub fn list(text: &str, machine: &dyn Machine) -> Result<Vec<Resolved>> {
     let mut all = Vec::new();
     for (id, item) in syntax::list(text)?.iter().enumerate() {
@@ -69,7 +69,12 @@ pub fn list(text: &str, machine: &dyn Machine) -> Result<Vec<Resolved>> {
             weak,
             leader_samples: true,
         });
-        for (index, spec) in item.specs.iter().enumerate() {
+        for (index, spec) in item
+            .specs
+            .iter()
+            .filter(|spec| !spec.is_duration())
+            .enumerate()
+        {
             let found = one(spec, index == 0, machine)?;
             if found.is_empty() {
                 return Err(unknown::error(spec, machine)?);
