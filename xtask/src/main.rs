@@ -7,6 +7,7 @@ mod dist;
 mod install;
 mod licences;
 mod page;
+mod ebpf;
 mod shell;
 mod test;
 mod tools;
@@ -29,8 +30,8 @@ enum Task {
     Dist(dist::Args),
     /// Regenerate the built-in vendor event tables
     VendorTables(vendor_tables::Args),
-    /// Install the tools that build the eBPF programs
-    Tools,
+    /// Rebuild the checked-in eBPF object
+    Ebpf,
 }
 
 fn main() -> Result<()> {
@@ -40,6 +41,6 @@ fn main() -> Result<()> {
         Task::Dist(args) => dist::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::VendorTables(args) => vendor_tables::run(&args),
-        Task::Tools => tools::rust_src().and_then(|()| tools::bpf_linker()),
+        Task::Ebpf => ebpf::build(),
     }
 }

@@ -62,6 +62,8 @@ fn lint() -> Result<()> {
     cargo("clippy --locked --workspace --all-targets --all-features -- -D warnings").check()?;
     crate::page::lint()?;
     licences::check()
+    licences::check()?;
+    crate::ebpf::check()
 }
 
 /// In the release profile, so that the dependencies are compiled once for this step and the next.

@@ -6,9 +6,23 @@ use anyhow::Result;
 
 use super::time::{parse_duration, parse_positive_duration};
 use crate::{
+    bad_input,
+    event::{
+        self, Plan, Rate, Source,
+        generic::{TYPE_CACHE, TYPE_HARDWARE, TYPE_RAW},
+    },
+    host::{self, Catalog, counters},
     profile::Grouping,
-    session::{Request, Unwind},
+    session::{Request, Span, Target, Unwind},
 };
+
+const OVERVIEW: [&str; 5] = [
+    "cycles",
+    "instructions",
+    "cache-misses",
+    "cpu-clock",
+    "runqueue-wait",
+];
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Measure")]
@@ -68,7 +82,121 @@ pub enum DefaultEvents {
 
 impl MeasureFlags {
     /// Checks the flags against this host. The request has no command.
-    pub fn request(&self, _defaults: DefaultEvents, _grouping: Grouping) -> Result<Request> {
-        anyhow::bail!("this build cannot measure")
+    pub fn request(&self, defaults: DefaultEvents, grouping: Grouping) -> Result<Request> {
+        self.request_for(None, defaults, grouping)
     }
+
+    /// `command` is measured unless a pid or cgroup is.
+    pub fn request_for(
+        &self,
+        command: Option<String>,
+        defaults: DefaultEvents,
+        mut grouping: Grouping,
+    ) -> Result<Request> {
+        grouping.process |= grouping.thread;
+        let target = Target {
+            command: command.filter(|_| self.pids.is_empty() && self.cgroups.is_empty()),
+            pids: self.pids.clone(),
+            cgroups: self.cgroups.clone(),
+            cpus: self.cpus.as_deref().map(cpu_list).transpose()?,
+        };
+        let catalog = Catalog::of_this_host(self.event_dir.as_deref());
+        let uses_defaults = self.events.is_empty() && self.metrics.is_empty();
+        let events = if uses_defaults {
+            default_events(defaults, &catalog)
+        } else {
+            self.events.clone()
+        };
+        let mut plan = event::plan(&events, &self.metrics, &catalog)?;
+        check_opens(&plan)?;
+        if target.is_machine() && grouping == Grouping::default() && self.spans.is_empty() {
+            plan.events.extend(
+                plan.incidental
+                    .drain(..)
+                    .filter(|event| opens(&event.source)),
+            );
+        }
+        let mut spans: Vec<Span> = Vec::new();
+        for text in &self.spans {
+            for spec in event::span::parse(text, &catalog)? {
+                if spans.iter().all(|span| span.name != spec.name) {
+                    spans.push(Span::locate(spec)?);
+                }
+            }
+        }
+        let frequency = self
+            .freq
+            .unwrap_or(if target.follows_tasks() { 999 } else { 99 });
+        Ok(Request {
+            plan,
+            target,
+            grouping,
+            rate: self.period.map_or(Rate::Frequency(frequency), Rate::Period),
+            first_stacks_only: uses_defaults && defaults == DefaultEvents::Overview,
+            unwind: self.unwind,
+            spans,
+            slower_than: self.slower_than,
+            debug_dirs: self.debug_dirs.clone(),
+            lines: true,
+        })
+    }
+}
+
+fn cpu_list(text: &str) -> Result<Vec<u32>> {
+    let cpus = host::cpus::parse_list(text).filter(|cpus| !cpus.is_empty());
+    let cpus =
+        cpus.ok_or_else(|| bad_input!("`{text}` is not a list of CPUs; write it like 0,2-5"))?;
+    let possible = host::cpus::possible()?;
+    match cpus.iter().find(|cpu| !possible.contains(cpu)) {
+        Some(cpu) => Err(bad_input!(
+            "this machine has no CPU {cpu}; its highest is {}",
+            possible.last().unwrap_or(&0)
+        )),
+        None => Ok(cpus),
+    }
+}
+
+fn default_events(defaults: DefaultEvents, catalog: &Catalog) -> Vec<String> {
+    let is_available = |name: &String| {
+        let plan = event::plan(std::slice::from_ref(name), &[], catalog);
+        name == "cpu-clock"
+            || plan.is_ok_and(|plan| plan.events.iter().all(|event| opens(&event.source)))
+    };
+    let (names, most) = match defaults {
+        DefaultEvents::One => (&["cycles", "cpu-clock"][..], 1),
+        DefaultEvents::Overview => (&OVERVIEW[..], OVERVIEW.len()),
+    };
+    names
+        .iter()
+        .map(|&name| name.to_owned())
+        .filter(is_available)
+        .take(most)
+        .collect()
+}
+
+fn opens(source: &Source) -> bool {
+    match source {
+        Source::Counter(encodings) => encodings.iter().all(counters::opens),
+        _ => true,
+    }
+}
+
+/// Says that a machine has no counters before anything that would need more privilege.
+fn check_opens(plan: &Plan) -> Result<()> {
+    let is_on_core = |encoding: &&event::Encoding| {
+        [TYPE_HARDWARE, TYPE_CACHE, TYPE_RAW].contains(&encoding.kind)
+    };
+    for event in &plan.events {
+        if let Source::Counter(encodings) = &event.source
+            && let Some(encoding) = encodings.iter().find(is_on_core)
+            && counters::why_no_counters().is_some()
+        {
+            return Err(counters::open_error(
+                &event.name,
+                encoding,
+                &std::io::ErrorKind::NotFound.into(),
+            ));
+        }
+    }
+    Ok(())
 }

@@ -1,15 +1,18 @@
 //! The command line: one file for each command, and the flags that they share.
 
+mod command;
 mod diff;
 mod doctor;
 mod explain;
 mod list;
 mod machine_flags;
+mod measure;
 pub mod measure_flags;
 mod options_file;
 mod recording_flags;
 mod report;
 mod serve;
+mod status;
 pub mod time;
 mod top;
 pub mod view_flags;
@@ -24,7 +27,9 @@ use clap::Parser;
 #[command(name = "pmutrace", version, args_conflicts_with_subcommands = true)]
 pub struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    subcommand: Option<Command>,
+    #[command(flatten)]
+    measure: measure::Flags,
 }
 
 #[derive(clap::Subcommand)]
@@ -46,7 +51,8 @@ enum Command {
 }
 
 pub fn run() -> Result<ExitCode> {
-    match Cli::parse().command {
+    let cli = Cli::parse();
+    match cli.subcommand {
         Some(command) => match command {
             Command::Report(args) => report::run(args),
             Command::Diff(args) => diff::run(args),
@@ -56,6 +62,6 @@ pub fn run() -> Result<ExitCode> {
             Command::Explain(flags) => explain::run(&flags),
             Command::Doctor(flags) => doctor::run(&flags),
         },
-        None => anyhow::bail!("this build cannot measure"),
+        None => measure::run(&cli.measure),
     }
 }

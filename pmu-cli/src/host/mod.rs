@@ -1,12 +1,16 @@
 //! What the host says about itself in /proc, /sys and BTF.
 
+pub mod btf;
 mod catalog;
 pub mod checkup;
+pub mod cgroup;
 pub mod containers;
 pub mod counters;
 pub mod cpuid;
+pub mod cpus;
 pub mod event_dir;
 mod pmu;
+pub mod process;
 mod tracefs;
 
 pub use catalog::Catalog;

@@ -22,11 +22,11 @@ fn read(devices: &Path, name: String) -> Option<Pmu> {
     let folder = devices.join(&name);
     let text = |file: &str| fs::read_to_string(folder.join(file)).ok();
     let (scope, cpus) = if let Some(cpus) = text("cpus") {
-        (Scope::Core, cpu_list(&cpus))
+        (Scope::Core, super::cpus::parse_list(&cpus))
     } else if name == "cpu" {
         (Scope::Core, None)
     } else if let Some(cpus) = text("cpumask") {
-        (Scope::Uncore, cpu_list(&cpus))
+        (Scope::Uncore, super::cpus::parse_list(&cpus))
     } else if name.starts_with("uncore_") {
         (Scope::Uncore, Some(vec![0]))
     } else {
@@ -72,13 +72,4 @@ fn names_in(folder: &Path) -> Vec<String> {
         .collect();
     names.sort_unstable();
     names
-}
-
-fn cpu_list(text: &str) -> Option<Vec<u32>> {
-    let mut cpus = Vec::new();
-    for range in text.trim().split(',').filter(|range| !range.is_empty()) {
-        let (low, high) = range.split_once('-').unwrap_or((range, range));
-        cpus.extend((low.parse::<u16>().ok()?..=high.parse().ok()?).map(u32::from));
-    }
-    Some(cpus)
 }

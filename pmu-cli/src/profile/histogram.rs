@@ -1,11 +1,9 @@
-//! A distribution with exact count, sum and extremes, and quantiles within 0.4%.
+//! A distribution with exact count and sum, and extremes and quantiles within 0.8%.
 
 use std::collections::BTreeMap;
 
+use pmu_common::BUCKET_BITS;
 use serde::{Deserialize, Serialize};
-
-/// Values are rounded down to this many significant bits.
-const PRECISION_BITS: u32 = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Histogram {
@@ -18,16 +16,24 @@ pub struct Histogram {
 }
 
 fn bucket_width(value: u64) -> u64 {
-    1 << (u64::BITS - value.leading_zeros()).saturating_sub(PRECISION_BITS)
+    1 << (u64::BITS - value.leading_zeros()).saturating_sub(BUCKET_BITS)
 }
 
 impl Histogram {
     pub fn record(&mut self, value: u64) {
-        self.widen(1, value, value, value);
+        self.record_alike(1, value);
+    }
+
+    /// Adds values that share a bucket. Their mean stands for each of them in `min` and `max`.
+    pub fn record_alike(&mut self, count: u64, sum: u64) {
+        let Some(value) = sum.checked_div(count) else {
+            return;
+        };
+        self.widen(count, sum, value, value);
         *self
             .buckets
             .entry(value & !(bucket_width(value) - 1))
-            .or_default() += 1;
+            .or_default() += count;
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -9,6 +9,7 @@ mod histogram;
 mod merge;
 mod model;
 mod places;
+pub mod reconcile;
 mod rows;
 #[cfg(test)]
 pub mod tests;

@@ -1,27 +1,241 @@
-//! Measuring: loads the programs, opens the events, and drains what they gather.
+//! Measuring. A request becomes a `blueprint`, which `kernel` loads; `collect` drains it into
+//! deltas, and `frames` and `assemble` make each of those a profile.
 
+mod assemble;
+mod blueprint;
+mod collect;
+mod debug_log;
+mod frames;
+mod kernel;
+mod probe_cost;
 mod request;
+mod targets;
+
+use std::{
+    io,
+    process::{Child, Command},
+    sync::Arc,
+};
 
 use anyhow::Result;
+pub use kernel::{Feature, features};
 pub use request::*;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::profile::Profile;
+use self::{
+    blueprint::Blueprint,
+    collect::{Collector, Worker},
+    frames::Namer,
+    kernel::{Attached, KernelSymbols, Programs, Shared},
+    targets::Targets,
+};
+use crate::{
+    event::{Source, generic::TYPE_SOFTWARE},
+    host::cgroup,
+    profile::Profile,
+    sys::{bpf, launch},
+};
 
 /// A running measurement. It stays on the thread that started it, and stops when dropped.
-pub struct Session {}
+pub struct Session {
+    request: Request,
+    blueprint: Arc<Blueprint>,
+    worker: Worker,
+    targets: Targets,
+    namer: Option<Namer>,
+    probe_costs: Vec<Option<f64>>,
+    kernel_memory: u64,
+    callers_limit: Rlimit,
+    kernel_log: Option<debug_log::KernelLog>,
+}
 
 impl Session {
-    pub fn start(_request: Request) -> Result<Self> {
-        anyhow::bail!("this build cannot measure")
+    pub fn start(request: Request) -> Result<Self> {
+        debug_log::init();
+        // Each event takes a descriptor on each CPU.
+        let callers_limit = getrlimit(Resource::Nofile);
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: callers_limit.maximum,
+                ..callers_limit
+            },
+        );
+        let measures_cost = !request.spans.is_empty()
+            && request
+                .plan
+                .events
+                .iter()
+                .any(|event| matches!(event.source, Source::Counter(_)));
+        // What goes wrong here goes wrong again below, where it can be said in the user's terms.
+        let probe_costs = measures_cost.then(|| {
+            probe_cost::measure(&request)
+                .inspect_err(|error| log::debug!("{error:#}"))
+                .ok()
+        });
+        Ok(Self {
+            probe_costs: probe_costs.flatten().unwrap_or_default(),
+            callers_limit,
+            ..Self::open(request)?
+        })
+    }
+
+    fn open(request: Request) -> Result<Self> {
+        if request.grouping.cgroup || request.grouping.preemptor {
+            cgroup::require_v2()?;
+        }
+        let may_multiplex = |source: &Source| matches!(source, Source::Counter(encodings) if encodings.iter().any(|it| it.kind != TYPE_SOFTWARE));
+        let host = kernel::host(
+            request
+                .plan
+                .events
+                .iter()
+                .any(|event| may_multiplex(&event.source)),
+        )?;
+        let mut blueprint = Blueprint::new(&request, &host)?;
+        let (types, layout) = kernel::kernel_types()?;
+        blueprint.config.layout = layout;
+        let blueprint = Arc::new(blueprint);
+
+        let mut programs = Programs::new(&blueprint.config, &blueprint.sizes)?;
+        let shared = Arc::new(Shared::map(&programs.maps)?);
+        let mut collector = Collector::new(
+            &request,
+            blueprint.clone(),
+            &mut programs,
+            shared.clone(),
+            &types,
+        )?;
+        bpf::run(programs.plain("introduce")?, &0u64, None)?;
+        let targets = Targets::find(
+            &request.target,
+            &collector.learn_namespace_root(),
+            &programs.maps,
+            &shared,
+        )?;
+        let attached = Attached::new(&mut programs, &blueprint.attachments, &types)?;
+        targets.admit(&mut programs, &types)?;
+        let namer = match request.grouping.stack {
+            true => Some(Namer::new(
+                KernelSymbols::new(programs.plain("name_kernel")?, shared),
+                request.debug_dirs.clone(),
+                request.lines,
+            )),
+            false => None,
+        };
+        let kernel_memory = programs.maps.bytes() + collector.buffer_bytes();
+        let kernel_log = debug_log::of_kernel(&*programs.plain("flush")?);
+        let maps = programs.maps.clone();
+        drop((programs, types));
+
+        collector.start(attached, request.grouping.stack)?;
+        let worker = Worker::spawn(collector, &maps, request.grouping.stack)?;
+        let callers_limit = getrlimit(Resource::Nofile);
+        Ok(Self {
+            request,
+            blueprint,
+            worker,
+            targets,
+            namer,
+            probe_costs: Vec::new(),
+            kernel_memory,
+            callers_limit,
+            kernel_log,
+        })
+    }
+
+    /// Starts a command. If it is the target, it is measured from its `exec`. For the main thread only.
+    pub fn launch(&self, command: &mut Command) -> io::Result<Child> {
+        let command = launch::with_descriptor_limit(command, self.callers_limit);
+        if self.request.target.command.is_some() {
+            self.targets.launch(command)
+        } else {
+            command.spawn()
+        }
     }
 
     /// Everything since the last cut, or the start. Nothing falls between two cuts.
     pub fn cut(&mut self) -> Result<Profile> {
-        anyhow::bail!("this build cannot measure")
+        let delta = self.worker.ask(|collector| collector.cut(false))?;
+        Ok(self.profile(delta))
+    }
+
+    /// The last cut, after which nothing is measured.
+    pub fn stop(&mut self) -> Result<Profile> {
+        let delta = self.worker.ask(|collector| collector.cut(true))?;
+        Ok(self.profile(delta))
+    }
+
+    /// How many stacks have been taken so far.
+    pub fn samples(&mut self) -> Result<u64> {
+        self.worker
+            .ask(|collector| collector.drain(true).map(|_| collector.samples()))
+    }
+
+    /// Whether the target was processes, and they have all exited.
+    pub fn has_ended(&self) -> bool {
+        self.targets.have_ended()
+    }
+
+    /// A descriptor for each target pid, which is readable once that has exited.
+    pub fn pids(&self) -> &[std::os::fd::OwnedFd] {
+        &self.targets.pids
     }
 
     /// The bytes that the session holds in the kernel, in maps and buffers.
     pub fn kernel_memory(&self) -> u64 {
-        0
+        self.kernel_memory
+    }
+
+    fn profile(&mut self, mut delta: collect::Delta) -> Profile {
+        self.kernel_log
+            .iter_mut()
+            .for_each(debug_log::KernelLog::flush);
+        let mut profile = Profile {
+            start_ns: delta.start_ns,
+            duration_ns: delta.duration_ns,
+            host: rustix::system::uname()
+                .nodename()
+                .to_string_lossy()
+                .into_owned(),
+            target: self.request.target.to_string(),
+            command_line: std::env::args_os()
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect(),
+            metrics: self.request.plan.metrics.clone(),
+            counted: self.request.grouping,
+            cgroup_roots: self.targets.cgroup_roots.clone(),
+            spanned: !self.request.spans.is_empty(),
+            notes: self.blueprint.notes.clone(),
+            ..Profile::default()
+        };
+        let stacks = std::mem::take(&mut delta.stacks);
+        let used = delta
+            .sums
+            .sampled
+            .keys()
+            .chain(delta.sums.exact.keys())
+            .map(|&(.., stack)| stack);
+        let named = self
+            .namer
+            .as_mut()
+            .map(|namer| namer.name(&stacks, used, &mut profile));
+        drop(stacks);
+        assemble::assemble(
+            &mut profile,
+            delta,
+            &named.unwrap_or_default(),
+            &self.request,
+            &self.blueprint,
+        );
+        profile
+            .events
+            .iter_mut()
+            .zip(&self.probe_costs)
+            .for_each(|(event, &cost)| event.probe_cost = cost);
+        profile
+            .notes
+            .extend(assemble::notes(&profile, &self.request, &self.blueprint));
+        profile
     }
 }

@@ -1,0 +1,149 @@
+//! The main command: measure, then print.
+
+use std::{ffi::OsString, future::pending, os::fd::AsFd, process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use rustix::process::Signal;
+use tokio::{
+    net::unix::pipe::Receiver,
+    signal::unix::{SignalKind, signal},
+    time::{Instant, sleep_until},
+};
+
+use super::{
+    command::{Ending, Launched},
+    measure_flags::{DefaultEvents, MeasureFlags},
+    status::StatusLine,
+    view_flags::ViewFlags,
+};
+use crate::{
+    output::{Sink, text::safe},
+    say,
+    session::{Request, Session},
+};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    measure: MeasureFlags,
+    #[command(flatten)]
+    view: ViewFlags,
+    /// A command to measure with its descendants; with --pid or --cgroup it only sets how long
+    #[arg(last = true, value_name = "COMMAND", help_heading = "Measure")]
+    command: Vec<OsString>,
+}
+
+pub fn run(flags: &Flags) -> Result<ExitCode> {
+    let words: Vec<_> = flags
+        .command
+        .iter()
+        .map(|word| word.to_string_lossy())
+        .collect();
+    let command = (!words.is_empty()).then(|| words.join(" "));
+    let mut request =
+        flags
+            .measure
+            .request_for(command, DefaultEvents::One, flags.view.grouping())?;
+    request.lines = flags.view.needs_lines();
+    let names: Vec<_> = request
+        .plan
+        .events
+        .iter()
+        .map(|event| event.name.clone())
+        .collect();
+    let sink = flags.view.open(&names, flags.measure.interval.is_some())?;
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(measure(flags, request, sink))
+}
+
+async fn measure(flags: &Flags, request: Request, mut sink: Sink) -> Result<ExitCode> {
+    let announcement = announcement(&request, flags.measure.duration);
+    let has_stacks = request.grouping.stack;
+    let mut session = Session::start(request)?;
+    let start = Instant::now();
+    let (mut interrupts, mut terminations) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
+    let mut command = Launched::start(&session, &flags.command, sink.takes_stdout())?;
+    let exits = match &command {
+        Some(command) => vec![command.exit.as_fd()],
+        None => session.pids().iter().map(AsFd::as_fd).collect(),
+    };
+    let exits = exits
+        .iter()
+        .map(|fd| Receiver::from_owned_fd_unchecked(fd.try_clone_to_owned()?))
+        .collect::<Result<Vec<_>, _>>()?;
+    if command.is_none() {
+        say!("{announcement}");
+    }
+
+    let deadline = flags.measure.duration.map(|duration| start + duration);
+    let mut next_cut = flags.measure.interval.map(|interval| start + interval);
+    let mut status = StatusLine::new(start);
+    let ending = loop {
+        tokio::select! {
+            biased;
+            _ = interrupts.recv() => break Ending::Signal(Signal::INT),
+            _ = terminations.recv() => break Ending::Signal(Signal::TERM),
+            () = all_exited(&exits) => break Ending::TargetEnded,
+            () = at(deadline) => break Ending::Enough,
+            () = at(next_cut) => {
+                status.clear();
+                sink.write(session.cut()?)?;
+                if sink.is_closed() {
+                    break Ending::Enough;
+                }
+                next_cut = flags.measure.interval.map(|interval| next_multiple(start, interval));
+            }
+            () = at(status.due()) => status.show(has_stacks.then(|| session.samples()).transpose()?),
+        }
+    };
+    status.clear();
+    let profile = session.stop();
+    let code = command
+        .as_mut()
+        .map_or(ExitCode::SUCCESS, |command| command.end(ending));
+    sink.write(profile?)?;
+    sink.finish()?;
+    Ok(code)
+}
+
+fn announcement(request: &Request, duration: Option<Duration>) -> String {
+    let events = match request.plan.names().as_slice() {
+        names @ [_, _, _, _, _, _, ..] => format!("{} events", names.len()),
+        names => names.join(", "),
+    };
+    let until = match duration {
+        Some(duration) => format!("for {duration:?}"),
+        None if request.target.cgroups.is_empty() && request.target.follows_tasks() => {
+            "until it exits, or Ctrl-C".to_owned()
+        }
+        None => "until Ctrl-C".to_owned(),
+    };
+    safe(&format!("Measuring {events} of {} {until}", request.target)).into_owned()
+}
+
+/// Intervals that have passed already, as while pmutrace was stopped, are one.
+fn next_multiple(start: Instant, interval: Duration) -> Instant {
+    let passed = start.elapsed().as_nanos() / interval.as_nanos();
+    start + Duration::from_nanos_u128((passed + 1) * interval.as_nanos())
+}
+
+async fn at(time: Option<Instant>) {
+    match time {
+        Some(time) => sleep_until(time).await,
+        None => pending().await,
+    }
+}
+
+async fn all_exited(exits: &[Receiver]) {
+    if exits.is_empty() {
+        pending::<()>().await;
+    }
+    for exit in exits {
+        let _ = exit.readable().await;
+    }
+}

@@ -1,0 +1,363 @@
+//! Ends epochs, and takes what the programs have gathered out of the maps and buffers.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result};
+use pmu_common::{FLUSH_AGAIN, Flush, Reading, Slot, Tally, TallyKey, cpu_state, loss};
+use rustix::time::{ClockId, clock_gettime};
+
+use super::{Losses, Named, Stacks, Sums, Who, buffers, inbox::Inbox, record};
+use crate::{
+    host::{btf::Btf, cpus},
+    profile::reconcile,
+    session::{
+        Request, Target,
+        blueprint::{Blueprint, Nature},
+        kernel::{Attached, CpuEvents, Maps, PerfEvents, Programs, Shared},
+    },
+    sys::bpf,
+};
+
+/// How long names and stacks stay marked as sent, and so about how long dead ones are kept.
+const GENERATION: Duration = Duration::from_secs(30);
+const CAUSES: [&str; loss::CAUSES] = [
+    "samples",
+    "owners",
+    "counter_reads",
+    "tasks",
+    "calls",
+    "tail_calls",
+];
+/// Stands for the CPU of a record that an iterator wrote.
+const NO_CPU: u32 = u32::MAX;
+
+/// Everything between two cuts.
+pub struct Delta {
+    pub start_ns: i64,
+    pub duration_ns: u64,
+    pub sums: Sums,
+    pub named: Named,
+    pub stacks: Stacks,
+    pub losses: Losses,
+    /// Calls that began and have not ended. Only the last delta has them.
+    pub unfinished: Vec<(Who, u64)>,
+}
+
+pub struct Collector {
+    blueprint: Arc<Blueprint>,
+    target: Target,
+    maps: Arc<Maps>,
+    shared: Arc<Shared>,
+    flush: Arc<OwnedFd>,
+    survey: Option<Arc<OwnedFd>>,
+    perf_events: PerfEvents,
+    attached: Attached,
+    cpus: Vec<CpuEvents>,
+    inbox: Inbox,
+    epoch: u8,
+    generation_began: Instant,
+    /// By the monotonic clock, and what turns that into the time of day.
+    cut_ns: u64,
+    to_wall_ns: i64,
+    /// For each key, calls begun less calls ended.
+    open_calls: foldhash::HashMap<Who, i64>,
+}
+
+fn now_ns(clock: ClockId) -> u64 {
+    let now = clock_gettime(clock);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+impl Collector {
+    /// Opens each CPU's events. Nothing counts yet.
+    pub fn new(
+        request: &Request,
+        blueprint: Arc<Blueprint>,
+        programs: &mut Programs,
+        shared: Arc<Shared>,
+        kernel: &Btf,
+    ) -> Result<Self> {
+        let perf_events = PerfEvents::new(blueprint.clone(), programs, request.grouping.stack)?;
+        let cpus = cpus::online()?
+            .into_iter()
+            .map(|cpu| perf_events.open(cpu, request.target.has_cpu(cpu)))
+            .collect::<Result<_>>()?;
+        let counters = &blueprint.config.counters[..blueprint.config.counter_count as usize];
+        Ok(Self {
+            target: request.target.clone(),
+            maps: programs.maps.clone(),
+            shared,
+            flush: programs.plain("flush")?,
+            survey: blueprint
+                .needs_survey()
+                .then(|| programs.iterator("survey", blueprint.scheduler, kernel))
+                .transpose()?,
+            perf_events,
+            attached: Attached::default(),
+            cpus,
+            inbox: Inbox::new(request, counters, blueprint.stand_in_clock),
+            epoch: 0,
+            generation_began: Instant::now(),
+            cut_ns: 0,
+            to_wall_ns: 0,
+            open_calls: foldhash::HashMap::default(),
+            blueprint,
+        })
+    }
+
+    /// The absolute path of the root of pmutrace's cgroup namespace, which `introduce` has announced.
+    pub fn learn_namespace_root(&mut self) -> String {
+        buffers::drain(&mut self.cpus, u64::MAX, |cpu, bytes| {
+            record::parse(bytes)
+                .into_iter()
+                .for_each(|it| self.inbox.record(cpu, it))
+        });
+        let names = &mut self.inbox.names;
+        names.namespace_root = names
+            .absolute_path(self.shared.root_cgroup())
+            .unwrap_or_else(|| "/".to_owned());
+        names.namespace_root.clone()
+    }
+
+    pub fn start(&mut self, attached: Attached, watches_pids: bool) -> Result<()> {
+        self.attached = attached;
+        for &pid in self.target.pids.iter().filter(|_| watches_pids) {
+            self.inbox.stacks.unwinder.watch(pid);
+        }
+        self.take_uncore();
+        self.inbox.sums = Sums::default();
+        self.cut_ns = now_ns(ClockId::Monotonic);
+        self.to_wall_ns = now_ns(ClockId::Realtime) as i64 - self.cut_ns as i64;
+        self.flush_all(true)?;
+        let surveyed = self.survey()?;
+        self.file(&surveyed);
+        Ok(())
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.cpus.iter().map(|cpu| cpu.buffer.as_fd())
+    }
+
+    pub fn buffer_bytes(&self) -> u64 {
+        self.cpus.iter().map(|cpu| cpu.ring.size() as u64).sum()
+    }
+
+    pub fn samples(&self) -> u64 {
+        self.inbox.samples
+    }
+
+    pub fn read_buffers(&mut self) {
+        let inbox = &mut self.inbox;
+        buffers::drain(&mut self.cpus, now_ns(ClockId::Monotonic), |cpu, bytes| {
+            if let Some(record) = record::parse(bytes) {
+                inbox.record(cpu, record);
+            }
+        });
+        inbox.names.describe_new_cgroups();
+    }
+
+    /// What has to be done now and then, cut or no cut.
+    pub fn tend(&mut self) -> Result<()> {
+        if self.generation_began.elapsed() >= GENERATION {
+            // Sleepers' stacks are used once more, so that they are not forgotten.
+            let surveyed = self.survey()?;
+            self.drain(true)?;
+            self.file(&surveyed);
+            self.generation_began = Instant::now();
+            self.inbox.start_generation(self.inbox.names.generation + 1);
+            self.flush_all(true)?;
+        } else if self.inbox.has_spilled {
+            self.drain(true)?;
+        }
+        Ok(())
+    }
+
+    pub fn retire(&mut self) {
+        self.inbox.stacks.unwinder.retire();
+    }
+
+    /// Charges each CPU's running slice.
+    pub fn flush_all(&self, keeps_running: bool) -> Result<()> {
+        self.cpus
+            .iter()
+            .try_for_each(|cpu| self.flush(cpu.cpu, keeps_running))
+    }
+
+    fn flush(&self, cpu: u32, keeps_running: bool) -> Result<()> {
+        let state = match (keeps_running, self.target.has_cpu(cpu)) {
+            (false, _) => cpu_state::STOPPED,
+            (true, false) => cpu_state::WATCHING,
+            (true, true) => cpu_state::COUNTING,
+        };
+        let arguments = Flush {
+            state,
+            epoch: self.epoch.into(),
+            generation: self.inbox.names.generation,
+        };
+        loop {
+            match bpf::run(&self.flush, &arguments, Some(cpu)) {
+                Ok(FLUSH_AGAIN) => std::thread::sleep(Duration::from_micros(20)),
+                // The CPU is offline; its last task was charged when it left.
+                Err(error) if error.raw_os_error() == Some(libc::ENXIO) => return Ok(()),
+                result => {
+                    return result
+                        .map(drop)
+                        .with_context(|| format!("cannot read the counters of CPU {cpu}"));
+                }
+            }
+        }
+    }
+
+    /// Charges the waits that are still going on. Gives the records that this wrote.
+    fn survey(&self) -> io::Result<Vec<u8>> {
+        let mut written = Vec::new();
+        if let Some(program) = &self.survey {
+            let mut tasks = File::from(bpf::iterate(program)?);
+            // The kernel takes a break after a million tasks.
+            while tasks
+                .read_to_end(&mut written)
+                .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+            {}
+        }
+        Ok(written)
+    }
+
+    fn file(&mut self, mut surveyed: &[u8]) {
+        while let Some(message) = record::message(&mut surveyed) {
+            self.inbox.message(NO_CPU, message);
+        }
+    }
+
+    /// Ends the epoch, and empties the maps. Gives the time at which it ended.
+    pub fn drain(&mut self, keeps_running: bool) -> Result<u64> {
+        self.epoch = self.epoch.wrapping_add(1);
+        self.flush_all(keeps_running)?;
+        let ended_ns = now_ns(ClockId::Monotonic);
+        let is_past = |slot: &Slot| slot.epoch != self.epoch || !keeps_running;
+        let (slots, readings) = self.maps.get("READINGS").take::<Slot, Reading>(is_past)?;
+        let (keys, tallies) = self
+            .maps
+            .get("TALLIES")
+            .take::<TallyKey, Tally>(|key| is_past(&key.slot))?;
+        // A key's stack and names were sent before it was added to.
+        self.read_buffers();
+        for (slot, readings) in slots
+            .iter()
+            .zip(readings.chunks(self.blueprint.config.counter_count.max(1) as usize))
+        {
+            self.inbox.readings(slot, readings);
+        }
+        keys.iter()
+            .zip(tallies)
+            .for_each(|(key, tally)| self.inbox.tally(key, tally));
+        self.inbox.has_spilled = false;
+        Ok(ended_ns)
+    }
+
+    pub fn cut(&mut self, is_last: bool) -> Result<Delta> {
+        let surveyed = self.survey()?;
+        let ended_ns = self.drain(!is_last)?;
+        self.take_uncore();
+        let cpus = &mut self.cpus;
+        self.inbox.time_readings(|cpu, event| {
+            cpus.iter_mut()
+                .find(|it| it.cpu == cpu)
+                .map_or_else(Reading::default, |it| it.take_reading(event))
+        });
+        if is_last {
+            self.attached.detach();
+            self.cpus.iter_mut().for_each(CpuEvents::stop_sampling);
+        }
+        self.file(&surveyed);
+        self.take_losses();
+        let sums = std::mem::take(&mut self.inbox.sums);
+        let unfinished = self.unfinished(&sums, is_last);
+        let start_ns = std::mem::replace(&mut self.cut_ns, ended_ns);
+        Ok(Delta {
+            start_ns: start_ns as i64 + self.to_wall_ns,
+            duration_ns: ended_ns - start_ns,
+            named: self
+                .inbox
+                .names
+                .of(sums.keys().chain(unfinished.iter().map(|(who, _)| who))),
+            sums,
+            stacks: self.inbox.stacks.take(),
+            losses: std::mem::take(&mut self.inbox.losses),
+            unfinished,
+        })
+    }
+
+    fn take_uncore(&mut self) {
+        for plan in self
+            .blueprint
+            .perf_events
+            .iter()
+            .filter(|plan| plan.nature == Nature::Uncore)
+        {
+            let mut sum = Reading::default();
+            self.cpus
+                .iter_mut()
+                .for_each(|cpu| reconcile::add(&mut sum, &cpu.take_reading(plan.event)));
+            self.inbox
+                .sums
+                .count(Who::default(), plan.event as u16, &sum);
+        }
+    }
+
+    fn take_losses(&mut self) {
+        let Inbox { losses, sums, .. } = &mut self.inbox;
+        let lost = self.shared.take_lost();
+        CAUSES
+            .into_iter()
+            .zip(lost)
+            .for_each(|(cause, count)| losses.add(cause, count));
+        losses.add("hits", self.attached.take_missed());
+        ["records", "throttles", "hotplugs"]
+            .into_iter()
+            .for_each(|cause| losses.add(cause, 0));
+        for event in 0..self.blueprint.events.len() {
+            sums.count(
+                Who::default(),
+                event as u16,
+                &self.shared.take_unowned(event),
+            );
+        }
+    }
+
+    fn unfinished(&mut self, sums: &Sums, is_last: bool) -> Vec<(Who, u64)> {
+        for (who, calls) in &sums.calls {
+            // A call may end on another CPU.
+            *self.open_calls.entry(Who { cpu: 0, ..*who }).or_default() +=
+                calls.begun as i64 - (calls.fast + calls.wall.count) as i64;
+        }
+        self.open_calls.retain(|_, open| *open != 0);
+        let open = self.open_calls.iter().filter(|_| is_last);
+        open.filter_map(|(&who, &open)| Some((who, u64::try_from(open).ok()?)))
+            .collect()
+    }
+
+    /// A CPU's events stay off when it comes back, so they are opened anew.
+    pub fn replug(&mut self, cpu: u32) -> Result<()> {
+        if !cpus::online()?.contains(&cpu) {
+            return Ok(());
+        }
+        self.flush(cpu, false)?;
+        self.read_buffers();
+        self.cpus.retain(|events| events.cpu != cpu);
+        // It may be gone again already, and will then ring once more.
+        self.cpus.extend(
+            self.perf_events
+                .open(cpu, self.target.has_cpu(cpu))
+                .inspect_err(|error| log::debug!("{error:#}"))
+                .ok(),
+        );
+        self.inbox.losses.add("hotplugs", 1);
+        self.flush(cpu, true)
+    }
+}

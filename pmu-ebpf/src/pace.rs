@@ -1,0 +1,65 @@
+//! Chooses the hits whose stack is taken.
+//!
+//! Hits come in blocks, and one at a random place in each stands for all of it. A block's size is
+//! set before it starts, from the hits of the last second, so the choice never depends on a stack.
+
+use crate::{
+    kernel::{
+        config, helpers, hook,
+        maps::{Entries, PACES},
+    },
+    state::{Cpu, Pace},
+};
+
+const ONE_HIT: u64 = 256;
+
+#[inline(always)]
+pub fn takes_stacks() -> bool {
+    hook().period != 0 || hook().frequency != 0
+}
+
+/// How many hits this one stands for: 0 when its stack is not taken.
+#[inline(always)]
+pub fn weight(cpu: &Cpu, event: u32) -> u64 {
+    let period = hook().period;
+    if period == 1 {
+        return 1;
+    }
+    // Each CPU has one pace to spare, for the waits.
+    let index = cpu.number as u32 * (config().events + 1) + event;
+    let Some(pace) = PACES.entry(&index) else {
+        return 0;
+    };
+    if period == 0 && is_rare(pace) {
+        return 1;
+    }
+    if pace.left == 0 {
+        let budget = u64::from(hook().frequency).max(1) * ONE_HIT;
+        pace.size = if period == 0 {
+            pace.recent / budget + 1
+        } else {
+            period
+        };
+        pace.left = pace.size;
+        pace.pick = helpers::random() % pace.size.max(1);
+    }
+    pace.left -= 1;
+    if pace.left == pace.pick { pace.size } else { 0 }
+}
+
+/// Notes the hit, and says whether it comes after a pause, so that its stack costs nothing to speak of.
+#[inline(always)]
+fn is_rare(pace: &mut Pace) -> bool {
+    let pause = helpers::jiffies().wrapping_sub(pace.jiffy);
+    if pause != 0 {
+        let second = u64::from(config().jiffies_per_second).max(1);
+        pace.jiffy = pace.jiffy.wrapping_add(pause);
+        let pause = pause.min(second);
+        pace.recent -= pace.recent * pause / second;
+        if pause >= 2 && pause * u64::from(hook().frequency) >= second {
+            return true;
+        }
+    }
+    pace.recent += ONE_HIT;
+    false
+}

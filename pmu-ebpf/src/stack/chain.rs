@@ -1,0 +1,66 @@
+//! Walks frame pointers in copies of the stack, which costs a fifth of a read for each frame.
+
+use pmu_common::{Header, record_kind};
+
+use super::memory::PAGE;
+use crate::{
+    announce::mix,
+    kernel::{Context, Output, helpers, opaque},
+    state::{CHAIN_FRAMES, Scratch},
+};
+
+const WINDOW: u64 = 1024;
+const FRAMES_PER_WINDOW: usize = 24;
+const WINDOWS: usize = 192;
+
+#[inline(always)]
+pub fn walk(scratch: &mut Scratch) {
+    scratch.fp = scratch.stack.record.fp;
+    for _ in 0..WINDOWS {
+        if !walk_window(scratch.index) {
+            break;
+        }
+    }
+}
+
+verified_once! {
+    /// Follows the frames that one read reaches, and says whether there are more.
+    fn walk_window(index: u64) -> bool {
+        let Some(scratch) = Scratch::at(index) else { return false };
+        let start = scratch.fp;
+        // The next page may not exist.
+        let size = (PAGE - start % PAGE).clamp(16, WINDOW);
+        let is_plausible = start >= PAGE && start % 8 == 0;
+        if !is_plausible || !helpers::read_user(&mut scratch.page.tail, size, start) {
+            return false;
+        }
+        for _ in 0..FRAMES_PER_WINDOW {
+            let (fp, frames) = (scratch.fp, scratch.frames as usize);
+            let offset = fp.wrapping_sub(start);
+            if offset > size - 16 {
+                break;
+            }
+            let word = opaque(offset as usize / 8) % (WINDOW as usize / 8);
+            let (saved_fp, return_address) = (scratch.page.tail[word], scratch.page.tail[word + 1]);
+            let at = opaque(frames) % CHAIN_FRAMES * 2;
+            (scratch.chain.tail[at], scratch.chain.tail[at + 1]) = (saved_fp, return_address);
+            scratch.hash = mix(scratch.hash, return_address);
+            (scratch.fp, scratch.frames) = (saved_fp, frames as u64 + 1);
+            if frames + 1 >= CHAIN_FRAMES || saved_fp == fp {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+#[inline(always)]
+pub fn send(context: Context, scratch: &mut Scratch) -> Option<()> {
+    let size = scratch.frames as usize * 16;
+    scratch.chain.record = Header {
+        kind: record_kind::CHAIN,
+        tail: size as u16,
+        ..scratch.stack.record.header
+    };
+    (size == 0 || context.send(&scratch.chain, size_of::<Header>() + size)).then_some(())
+}

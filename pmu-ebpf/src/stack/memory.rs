@@ -1,0 +1,149 @@
+//! Copies the live part of a user stack, for unwinding without frame pointers.
+
+use pmu_common::{Header, record_kind};
+
+use crate::{
+    announce::mix,
+    kernel::{Context, Memory, Output, Task, config, helpers, hook, opaque},
+    state::{PAGE_WORDS, Scratch},
+};
+
+pub const PAGE: u64 = PAGE_WORDS as u64 * 8;
+const PAGES: usize = pmu_common::MAX_STACK_COPY as usize / PAGE as usize + 1;
+/// What is copied of a stack whose top is unknown, such as a goroutine's.
+const UNKNOWN_TOP: u64 = 2 * PAGE;
+const MAIN_STACK_LIMIT: u64 = 128 << 20;
+const THREAD_STACK_LIMIT: u64 = 16 << 20;
+/// Libraries and threads' stacks are mapped downwards from `mmap_base`, this far at most.
+const MMAP_REACH: u64 = 1 << 40;
+const BLOCK_WORDS: usize = 32;
+
+/// Where the copy ends.
+#[inline(always)]
+pub fn top(task: Task, memory: Memory, sp: u64) -> u64 {
+    let limit = u64::from(config().copy_limit);
+    if limit == 0 {
+        return sp + 8 * u64::from(hook().at_entry);
+    }
+    let to_main_top = (memory.stack_start() + 8).wrapping_sub(sp);
+    // C libraries put a thread's control block at the top of its stack.
+    let to_thread_top = task.thread_pointer().wrapping_sub(sp);
+    let size = if to_main_top < MAIN_STACK_LIMIT {
+        to_main_top
+    } else if to_thread_top < THREAD_STACK_LIMIT && sp + MMAP_REACH > memory.mmap_base() {
+        to_thread_top
+    } else {
+        UNKNOWN_TOP
+    };
+    sp + size.min(limit)
+}
+
+verified_once! {
+    /// Reads from `scratch.fp` to the end of its page or the stack's top, and moves past that.
+    fn read_page(index: u64) -> bool {
+        let Some(scratch) = Scratch::at(index) else { return false };
+        let (start, record) = (scratch.fp, &scratch.stack.record);
+        let size = (PAGE - start % PAGE).min(record.top.saturating_sub(start));
+        scratch.page.record = Header { kind: record_kind::MEMORY, tail: size as u16, ..record.header };
+        scratch.fp = start + size;
+        // A frame may be larger than what it has touched. A page that is absent reads as zeros.
+        helpers::read_user(&mut scratch.page.tail, size, start);
+        size != 0
+    }
+}
+
+#[inline(always)]
+pub fn send(context: Context, scratch: &mut Scratch) -> Option<()> {
+    scratch.fp = scratch.stack.record.sp;
+    for _ in 0..pages() {
+        if !read_page(scratch.index) {
+            break;
+        }
+        let size = size_of::<Header>() + usize::from(scratch.page.record.tail);
+        context.send(&scratch.page, size).then_some(())?;
+    }
+    Some(())
+}
+
+#[inline(always)]
+fn pages() -> usize {
+    if config().copy_limit == 0 {
+        hook().at_entry as usize
+    } else {
+        PAGES
+    }
+}
+
+/// Hashes the stack's shape: the words that could be return addresses or saved frame pointers, and
+/// where they are. Copies that differ only in other data unwind alike, so one of them is enough.
+#[inline(always)]
+pub fn hash(scratch: &mut Scratch, memory: Memory) {
+    if pages() == 0 {
+        return;
+    }
+    (scratch.code_start, scratch.code_end) = (memory.code_start(), memory.code_end());
+    scratch.libraries_start = memory.mmap_base().saturating_sub(MMAP_REACH).max(1 << 32);
+    scratch.fp = scratch.stack.record.sp;
+    for _ in 0..pages() {
+        if !hash_page(scratch.index) {
+            break;
+        }
+    }
+}
+
+verified_once! {
+    fn hash_page(index: u64) -> bool {
+        if !read_page(index) {
+            return false;
+        }
+        for block in 0..PAGE_WORDS / BLOCK_WORDS {
+            if !hash_block(index, block as u64) {
+                break;
+            }
+        }
+        true
+    }
+}
+
+verified_once! {
+    /// Hashes some of the page that was read, and says whether there is more of it.
+    fn hash_block(index: u64, block: u64) -> bool {
+        let Some(scratch) = Scratch::at(index) else { return false };
+        let first = opaque(block as usize) % (PAGE_WORDS / BLOCK_WORDS) * BLOCK_WORDS;
+        let words = (usize::from(scratch.page.record.tail) / 8).saturating_sub(first);
+        // arm64 signs return addresses in their top bits.
+        let address_bits = if config().is_arm64 != 0 { (1 << 48) - 1 } else { u64::MAX };
+        let mut hash = scratch.hash;
+        for &word in scratch.page.tail[first..first + BLOCK_WORDS].iter().take(words) {
+            let word = word & address_bits;
+            let matters = within(word, scratch.code_start, scratch.code_end) | within(word, scratch.libraries_start, 1 << 48);
+            hash = mix(hash, word & matters);
+        }
+        scratch.hash = hash;
+        words > BLOCK_WORDS
+    }
+}
+
+/// All ones when `start <= word < end`. A branch for each word would cost the verifier dearly.
+#[inline(always)]
+fn within(word: u64, start: u64, end: u64) -> u64 {
+    let sign = !word.wrapping_sub(start) & word.wrapping_sub(end);
+    opaque((sign as i64 >> 63) as usize) as u64
+}
+
+/// A cheap guess at which stack the current task has: where it entered the kernel, how deep, and
+/// the nearest addresses in the program's own code.
+#[inline(never)]
+pub fn place(task: Task) -> u64 {
+    const WORDS: usize = 16;
+    let Some((memory, registers)) = task.memory().zip(task.registers()) else {
+        return 1;
+    };
+    let (start, end, sp) = (memory.code_start(), memory.code_end(), registers.sp());
+    let mut words = [0; WORDS];
+    helpers::read_user(&mut words, WORDS as u64 * 8, sp);
+    let seed = mix(mix(registers.ip(), sp), registers.lr());
+    words.iter().fold(seed, |hash, &word| {
+        hash.rotate_left(5) ^ (word & within(word, start, end))
+    })
+}

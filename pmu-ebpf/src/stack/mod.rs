@@ -1,0 +1,128 @@
+//! Takes the current task's stack, and sends it unless user space has it already.
+
+mod chain;
+mod memory;
+
+use pmu_common::{Header, StackRecord, kernel_stack, loss, record_kind, stack_flag};
+
+pub use self::memory::place;
+use crate::{
+    announce::{Mark, mix},
+    kernel::{Context, Output, Sequence, Task, config, hook},
+    state::{Cpu, LEVELS, Scratch, lose},
+};
+
+/// Returns the stack's id. `ip` is where a counter says that the event happened, or 0.
+#[inline(never)]
+pub fn take(context: Context, cpu: &Cpu, task: Task, ip: u64) -> Option<core::num::NonZeroU64> {
+    let id = Scratch::with(|scratch| {
+        let kernel_bytes = if hook().kernel_stack != kernel_stack::NONE {
+            context.kernel_stack(&mut scratch.stack.tail)
+        } else {
+            0
+        };
+        describe(scratch, task, kernel_bytes);
+        if hook().kernel_stack == kernel_stack::TRACED {
+            scratch.stack.record.flags |= stack_flag::TRACED;
+        }
+        scratch.stack.record.precise_ip = if ip as i64 > 0 { ip } else { 0 };
+        scratch.hash = task.process_id() ^ task.exec_id();
+        scratch.frames = 0;
+        if scratch.stack.record.flags & stack_flag::HAS_USER != 0 {
+            chain::walk(scratch);
+        }
+        if hook().stream != 0 {
+            // The tally follows at once, so the id need only tell scratch spaces apart.
+            scratch.stack.record.id = scratch.index + 1;
+            send(context, scratch, task)?;
+        } else {
+            scratch.stack.record.id = identify(scratch, task);
+            let mark = Mark::new(cpu, scratch.stack.record.id);
+            if !mark.is_sent() {
+                send(context, scratch, task)?;
+                mark.set_sent();
+            }
+        }
+        core::num::NonZeroU64::new(scratch.stack.record.id)
+    });
+    if id.is_none() {
+        lose(loss::SAMPLES);
+    }
+    id
+}
+
+/// Sends what the kernel knows of the stack of a task that is not running.
+#[inline(always)]
+pub fn send_asleep(sequence: Sequence, task: Task, id: u64) -> Option<()> {
+    Scratch::with(|scratch| {
+        let kernel_bytes = task.kernel_stack(&mut scratch.stack.tail);
+        describe(scratch, task, kernel_bytes);
+        scratch.stack.record.flags |= stack_flag::ASLEEP;
+        scratch.stack.record.precise_ip = 0;
+        scratch.stack.record.id = id;
+        send_record(sequence, scratch, task)
+    })
+}
+
+#[inline(always)]
+fn describe(scratch: &mut Scratch, task: Task, kernel_bytes: usize) {
+    let record = &mut scratch.stack.record;
+    record.header = Header {
+        kind: record_kind::STACK,
+        tail: kernel_bytes as u16,
+        level: (scratch.index % u64::from(LEVELS)) as u16,
+        serial: record.header.serial.wrapping_add(1),
+    };
+    (record.flags, record.ip, record.sp, record.top) = (0, 0, 0, 0);
+    if let Some((memory, registers)) = task.memory().zip(task.registers()) {
+        record.flags = stack_flag::HAS_USER | (u64::from(hook().at_entry) * stack_flag::AT_ENTRY);
+        (record.ip, record.sp) = (registers.ip(), registers.sp());
+        (record.fp, record.lr) = (registers.fp(), registers.lr());
+        record.top = memory::top(task, memory, record.sp);
+    }
+}
+
+/// A hash of all that decides what the stack unwinds to.
+#[inline(always)]
+fn identify(scratch: &mut Scratch, task: Task) -> u64 {
+    if let Some(memory) = task.memory() {
+        let record = &scratch.stack.record;
+        scratch.hash = mix(
+            mix(scratch.hash, record.ip),
+            record.precise_ip ^ memory.executable_pages(),
+        );
+        if config().is_arm64 != 0 {
+            scratch.hash = mix(scratch.hash, record.lr);
+        }
+        memory::hash(scratch, memory);
+    }
+    if hook().kernel_stack != kernel_stack::NONE {
+        hash_kernel_frames(scratch.index);
+    }
+    // Small ids are those of streamed stacks.
+    scratch.hash | 1 << 63
+}
+
+verified_once! {
+    fn hash_kernel_frames(index: u64) -> bool {
+        let Some(scratch) = Scratch::at(index) else { return false };
+        let count = usize::from(scratch.stack.record.header.tail) / 8;
+        scratch.hash = scratch.stack.tail.iter().take(count).fold(scratch.hash, |hash, &frame| mix(hash, frame));
+        true
+    }
+}
+
+#[inline(always)]
+fn send(context: Context, scratch: &mut Scratch, task: Task) -> Option<()> {
+    chain::send(context, scratch)?;
+    memory::send(context, scratch)?;
+    send_record(context, scratch, task)
+}
+
+#[inline(always)]
+fn send_record(output: impl Output, scratch: &mut Scratch, task: Task) -> Option<()> {
+    let record = &mut scratch.stack.record;
+    (record.pid, record.tid) = (task.visible_pid(), task.visible_tid());
+    let size = size_of::<StackRecord>() + usize::from(record.header.tail);
+    output.send(&scratch.stack, size).then_some(())
+}

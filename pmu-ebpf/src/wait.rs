@@ -1,0 +1,255 @@
+//! `off-cpu` and `runqueue-wait`: each thread's phase, and what it is charged when that ends.
+
+use core::num::NonZeroU64;
+
+use pmu_common::{IDLE, QUOTA, TallyKey, TallyRecord, by, cpu_state, kind, loss};
+
+use crate::{
+    announce::{self, Mark, Whose},
+    counter::{self, Moment},
+    kernel::{Context, Task, atomic, config, helpers, maps::WAITS, opaque},
+    pace, span, stack,
+    state::{Cpu, SITES, Site, TURNS, Turn, Waits, lose},
+    tally,
+    target::{self, STACK_KEYS},
+};
+
+/// On a CPU, or not measured.
+pub const RUNNING: u64 = 0;
+pub const ASLEEP: u64 = 1;
+pub const QUEUED: u64 = 2;
+const PHASE: u64 = 3;
+
+#[inline(always)]
+pub fn is_used() -> bool {
+    config().off_cpu | config().runqueue_wait != 0
+}
+
+#[inline(always)]
+pub fn keys() -> u32 {
+    if pace::takes_stacks() {
+        STACK_KEYS
+    } else {
+        config().counted
+    }
+}
+
+#[inline(always)]
+fn names_preemptors() -> bool {
+    config().counted & by::PREEMPTOR != 0
+}
+
+#[inline(always)]
+pub fn phase(waits: &Waits) -> u64 {
+    atomic::load(&waits.since) & PHASE
+}
+
+/// Gives a task its state, outside the scheduler's locks.
+#[inline(always)]
+pub fn prepare(task: Task) -> Option<&'static mut Waits> {
+    let waits = WAITS.create(task);
+    if waits.is_none() {
+        lose(loss::TASKS);
+    }
+    waits
+}
+
+/// Starts a wait for a task that was running, and says whether it still was.
+#[inline(always)]
+pub fn begin(waits: &mut Waits, task: Task, phase: u64, now: u64) -> bool {
+    let before = atomic::load(&waits.since);
+    let began = before & PHASE == RUNNING
+        && atomic::replace(&mut waits.since, before, now & !PHASE | phase);
+    if began {
+        note_queue(waits, task);
+    }
+    began
+}
+
+#[inline(always)]
+fn note_queue(waits: &mut Waits, task: Task) {
+    waits.cpu = task.cpu().into();
+    if names_preemptors() {
+        waits.quota_counter = task.quota().map_or(0, |(counter, _)| counter);
+        waits.quota_ns = helpers::read_kernel(waits.quota_counter).unwrap_or(0);
+    }
+}
+
+/// The current task leaves its CPU.
+#[inline(never)]
+pub fn leave(context: Context, cpu: &Cpu, task: Task, is_preempted: bool, moment: &mut Moment) {
+    let Some(waits) = WAITS.of(task) else { return };
+    if task.has_exited() || !target::includes(task) {
+        return;
+    }
+    let phase = if is_preempted || task.state() == 0 {
+        QUEUED
+    } else {
+        ASLEEP
+    };
+    waits.since = moment.ns() & !PHASE | phase;
+    note_queue(waits, task);
+    announce::owner(context, cpu, task, keys(), Whose::Current);
+    (waits.stack, waits.is_unsent) = (0, 0);
+    if pace::takes_stacks()
+        && (phase == ASLEEP || config().runqueue_wait != 0)
+        && (config().span_slots == 0 || span::is_inside(task))
+    {
+        choose_stack(context, cpu, task, waits);
+    }
+}
+
+/// How long a wait will be is not known when its stack can be taken, so none may go without one.
+/// When waits are too frequent to take each, one reuses the last stack taken at the same place.
+#[inline(always)]
+fn choose_stack(context: Context, cpu: &Cpu, task: Task, waits: &mut Waits) {
+    let place = stack::place(task);
+    let known = waits.sites.iter().position(|site| site.place == place);
+    let site = &mut waits.sites[opaque(known.unwrap_or(waits.next_site as usize)) % SITES];
+    let can_reuse = site.place == place && Mark::new(cpu, site.stack).is_sent();
+    // New places have a budget of their own, which frequent ones cannot use up.
+    let budget = if can_reuse {
+        config().off_cpu.max(config().runqueue_wait) - 1
+    } else {
+        config().events
+    };
+    let taken = if pace::weight(cpu, budget) != 0 {
+        stack::take(context, cpu, task, 0)
+    } else {
+        None
+    };
+    waits.is_fresh = taken.is_some().into();
+    if let Some(stack) = taken.map(NonZeroU64::get) {
+        waits.next_site += u64::from(site.place != place);
+        *site = Site { place, stack };
+        waits.stack = stack;
+    } else if can_reuse {
+        waits.stack = site.stack;
+    }
+}
+
+/// Charges the task's wait so far, and puts it in the phase that `next` gives for the one it had.
+/// A survey on another CPU may be doing the same, so whoever moves `since` makes the charge.
+#[inline(always)]
+pub fn advance(
+    context: Context,
+    cpu: &Cpu,
+    task: Task,
+    waits: &mut Waits,
+    now: u64,
+    next: impl Fn(u64) -> u64,
+) {
+    let claim = |waits: &mut Waits| {
+        let before = atomic::load(&waits.since);
+        let after = now.max(before) & !PHASE | next(before & PHASE);
+        atomic::replace(&mut waits.since, before, after).then_some(before)
+    };
+    if let Some(before) = claim(waits).or_else(|| claim(waits)) {
+        charge(context, cpu, task, waits, before);
+    }
+}
+
+/// Charges the time from `before` to the task's new `since`.
+#[inline(never)]
+fn charge(context: Context, cpu: &Cpu, task: Task, waits: &mut Waits, before: u64) {
+    let is_queued = before & PHASE == QUEUED;
+    if is_queued {
+        waits.cpu = task.cpu().into();
+    }
+    let event = if is_queued {
+        config().runqueue_wait
+    } else {
+        config().off_cpu
+    };
+    let host = Cpu::at(waits.cpu as u32).filter(|host| host.state == cpu_state::COUNTING);
+    if let Some(host) = host.filter(|_| event != 0 && before & PHASE != RUNNING) {
+        let end = waits.since & !PHASE;
+        let length = end.saturating_sub(before & !PHASE);
+        let mut slot = target::slot(host, target::owner(task, keys()), event - 1, kind::EXACT);
+        slot.epoch = cpu.epoch as u8;
+        let key = TallyKey {
+            slot,
+            stack: waits.stack,
+            preemptor: 0,
+        };
+        let mut record = tally::record(key, length, waits.is_fresh);
+        if config().span_slots != 0 {
+            span::add(task, event - 1, length);
+            record.key.slot.kind = kind::SAMPLED;
+            if waits.stack != 0 {
+                span::add_sample(context, task, &mut record);
+            }
+        } else if names_preemptors() && is_queued {
+            blame(context, host, task, waits, &mut record);
+        } else {
+            tally::add(context, &record);
+        }
+        if !is_queued || config().off_cpu == 0 {
+            waits.is_fresh = 0;
+        }
+    }
+    note_queue(waits, task);
+}
+
+/// Splits a run-queue wait between the cgroup's own quota and the cgroups that held the CPU.
+#[inline(always)]
+fn blame(context: Context, host: &Cpu, task: Task, waits: &Waits, record: &mut TallyRecord) {
+    let length = record.tally.weight;
+    let throttled = match task.quota() {
+        Some((_, true)) if phase(waits) == QUEUED => length,
+        _ => helpers::read_kernel::<u64>(waits.quota_counter)
+            .unwrap_or(0)
+            .saturating_sub(waits.quota_ns)
+            .min(length),
+    };
+    let mut give = |preemptor, amount| {
+        if amount != 0 {
+            (record.key.preemptor, record.tally.weight) = (preemptor, amount);
+            tally::add(context, record);
+            record.tally.hits = 0;
+        }
+    };
+    give(QUOTA, throttled);
+    // A wait longer than the turns that are remembered is shared in their proportions.
+    let (end, rest) = (waits.since & !PHASE, length - throttled);
+    let turn = |age: usize| &host.turns[opaque((host.turn as usize).wrapping_sub(age)) % TURNS];
+    let start = (end - rest).max(turn(TURNS - 1).since_ns).min(end);
+    let mut given = 0;
+    for age in 0..TURNS {
+        let since = turn(age).since_ns.max(start).min(end);
+        let is_last = since == start || age == TURNS - 1;
+        let due = if is_last {
+            rest
+        } else {
+            counter::scale(end - since, rest, end - start)
+                .max(given)
+                .min(rest)
+        };
+        give(turn(age).cgroup, due - given);
+        given = due;
+        if is_last {
+            break;
+        }
+    }
+}
+
+/// Notes who holds the CPU from now on.
+#[inline(always)]
+pub fn take_turn(context: Context, cpu: &mut Cpu, task: Task, moment: &mut Moment) {
+    if !names_preemptors() {
+        return;
+    }
+    let cgroup = if task.is_idle() {
+        IDLE
+    } else {
+        task.cgroup_id()
+    };
+    announce::cgroup_of(context, cpu, task);
+    if cpu.turns[opaque(cpu.turn as usize) % TURNS].cgroup != cgroup {
+        cpu.turn += 1;
+        cpu.turns[opaque(cpu.turn as usize) % TURNS] = Turn {
+            cgroup,
+            since_ns: moment.ns(),
+        };
+    }
+}
