@@ -61,7 +61,6 @@ fn lint() -> Result<()> {
     cargo("fmt --all --check").check()?;
     cargo("clippy --locked --workspace --all-targets --all-features -- -D warnings").check()?;
     crate::page::lint()?;
-    licences::check()
     licences::check()?;
     crate::ebpf::check()
 }

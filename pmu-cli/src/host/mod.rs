@@ -2,8 +2,8 @@
 
 pub mod btf;
 mod catalog;
-pub mod checkup;
 pub mod cgroup;
+pub mod checkup;
 pub mod containers;
 pub mod counters;
 pub mod cpuid;

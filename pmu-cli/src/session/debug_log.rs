@@ -1,4 +1,4 @@
-//! `PMUTRACE_LOG=debug` prints what the session does, and the programs' own messages.
+//! `PMUTRACE_LOG=info` prints what the session loads; `debug` adds the programs' own messages.
 
 use std::os::fd::OwnedFd;
 
@@ -7,12 +7,14 @@ use crate::{host::process::descriptor_info, say};
 struct ToStderr;
 
 impl log::Log for ToStderr {
-    fn enabled(&self, _: &log::Metadata) -> bool {
-        true
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.target().starts_with("pmu")
     }
 
     fn log(&self, record: &log::Record) {
-        say!("[{}] {}", record.target(), record.args());
+        if self.enabled(record.metadata()) {
+            say!("[{}] {}", record.target(), record.args());
+        }
     }
 
     fn flush(&self) {}

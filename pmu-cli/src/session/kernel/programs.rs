@@ -187,7 +187,7 @@ impl Programs {
                 .load()
                 .map_err(|error| rejection(&program, &error))?,
         );
-        log::debug!(
+        log::info!(
             "loaded {name} in {:?}, after {} steps of the verifier",
             started.elapsed(),
             descriptor_info(&loaded, "verified_insns")
