@@ -59,13 +59,17 @@ impl Mount {
         }
     }
 
+    /// Where a cgroup is or would be, unless the mount does not reach it.
+    pub fn folder_of(&self, absolute: &str, namespace_root: &str) -> Option<PathBuf> {
+        let below = Path::new(absolute).strip_prefix(join(namespace_root, &self.root));
+        Some(self.folder.join(below.ok()?))
+    }
+
     pub fn find(&self, typed: &Path, namespace_root: &str) -> Result<Found> {
         let absolute = self.absolute(typed, namespace_root);
-        let below = Path::new(&absolute)
-            .strip_prefix(join(namespace_root, &self.root))
-            .ok();
-        match below
-            .and_then(|below| fs::metadata(self.folder.join(below)).ok())
+        match self
+            .folder_of(&absolute, namespace_root)
+            .and_then(|folder| fs::metadata(folder).ok())
             .filter(fs::Metadata::is_dir)
         {
             Some(folder) => Ok(Found {

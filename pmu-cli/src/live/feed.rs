@@ -16,7 +16,6 @@ use crate::{
 /// Everything since the cut before.
 pub struct Cut {
     pub profile: Profile,
-    pub kernel_memory: u64,
     /// Nothing of the target is left.
     pub ended: bool,
 }
@@ -27,6 +26,8 @@ const STOPPED: &str = "the measuring thread stopped";
 
 /// Dropping it stops the session.
 pub struct Feed {
+    pub kernel_memory: u64,
+    pub namespace_root: String,
     orders: Option<mpsc::Sender<Order>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -38,7 +39,8 @@ impl Feed {
         let (report_start, started) = mpsc::channel();
         let measure = move || match Session::start(request) {
             Ok(mut session) => {
-                let _ = report_start.send(Ok(()));
+                let facts = (session.kernel_memory(), session.namespace_root().to_owned());
+                let _ = report_start.send(Ok(facts));
                 for order in inbox {
                     let _ = order.send(cut(&mut session));
                 }
@@ -46,11 +48,14 @@ impl Feed {
             Err(error) => _ = report_start.send(Err(error)),
         };
         let thread = thread::Builder::new().name("session".into());
-        let feed = Self {
+        let thread = thread.spawn(measure)?;
+        let (kernel_memory, namespace_root) = started.recv().context(STOPPED)??;
+        Ok(Self {
+            kernel_memory,
+            namespace_root,
             orders: Some(orders),
-            thread: Some(thread.spawn(measure)?),
-        };
-        started.recv().context(STOPPED)?.map(|()| feed)
+            thread: Some(thread),
+        })
     }
 
     /// Orders a cut at once. What it holds is lost unless the future is awaited to its end.
@@ -62,10 +67,10 @@ impl Feed {
 }
 
 fn cut(session: &mut Session) -> Result<Cut> {
+    // Asked first, so that the cut has everything up to the end.
     Ok(Cut {
-        ended: false,
+        ended: session.has_ended(),
         profile: session.cut()?,
-        kernel_memory: session.kernel_memory(),
     })
 }
 

@@ -65,7 +65,7 @@ impl Capture {
                 say!("Nothing is left of {}.", text::safe(&cut.profile.target));
                 stopping = true;
             }
-            self.store.borrow_mut().add(cut);
+            self.store.borrow_mut().add(cut.profile);
             if now >= due {
                 let length = self.end_tick();
                 due = (due + length).max(Instant::now() + length / 2);

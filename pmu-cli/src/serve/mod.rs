@@ -26,10 +26,7 @@ pub use self::{
     http::Access,
     trigger::{Rule, Watch},
 };
-use self::{
-    capture::Capture, routes::Routes, saver::Saver, store::Store, survey::Survey,
-    trigger::Incidents,
-};
+use self::{capture::Capture, routes::Routes, saver::Saver, store::Store, trigger::Incidents};
 use crate::{
     live::{Feed, stop_signal},
     output::text,
@@ -65,15 +62,11 @@ pub async fn run(
         options.archive.prepare()?;
     }
     let feed = Feed::start(request)?;
-    let first = feed.cut().await?;
-    say!(
-        "Measuring {} for {}, at http://{}",
-        text::safe(&first.profile.event_names().join(", ")),
-        text::safe(&first.profile.target),
-        listener.local_addr()?
-    );
-    let survey = Survey::new(&first.profile.cgroup_roots)?;
-    let store = Rc::new(RefCell::new(Store::new(&options, watches, survey, first)));
+    let first = feed.cut().await?.profile;
+    let what = format!("{} for {}", first.event_names().join(", "), first.target);
+    let store = Rc::new(RefCell::new(Store::new(&options, watches, &feed, first)?));
+    let address = listener.local_addr()?;
+    say!("Measuring {}, at http://{address}", text::safe(&what));
 
     let (demand, demands) = mpsc::unbounded_channel();
     let routes = Routes::new(store.clone(), demand);

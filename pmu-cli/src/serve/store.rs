@@ -7,9 +7,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use anyhow::Result;
+
 use super::{Options, counters::Counters, survey::Survey, trigger::Watch};
 use crate::{
-    live::{Cut, History},
+    live::{Feed, History},
     profile::Profile,
 };
 
@@ -33,36 +35,40 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(options: &Options, watches: Vec<Watch>, survey: Survey, first: Cut) -> Self {
+    pub fn new(
+        options: &Options,
+        watches: Vec<Watch>,
+        feed: &Feed,
+        first: Profile,
+    ) -> Result<Self> {
         let mut store = Self {
-            counters: Counters::new(&first.profile.events, options.max_cgroups, options.expire),
+            counters: Counters::new(&first.events, options.max_cgroups, options.expire),
             history: History::new(options.history, options.history_limit),
             watches,
             taps: Vec::new(),
-            start_ns: first.profile.start_ns,
-            kernel_memory: 0,
+            start_ns: first.start_ns,
+            kernel_memory: feed.kernel_memory,
             saved: 0,
             failed_saves: 0,
             unfinished: Profile::default(),
-            survey,
+            survey: Survey::new(&first.cgroup_roots, &feed.namespace_root)?,
             survey_every: SURVEY_EVERY.min(options.expire),
             surveyed: Instant::now(),
         };
         store.add(first);
         store.survey.update(&mut store.counters);
-        store
+        Ok(store)
     }
 
-    pub fn add(&mut self, cut: Cut) {
-        self.kernel_memory = cut.kernel_memory;
-        self.counters.add(&cut.profile);
+    pub fn add(&mut self, cut: Profile) {
+        self.counters.add(&cut);
         self.taps.retain(|tap| {
-            let merge = |tap: Rc<RefCell<Profile>>| tap.borrow_mut().merge(&cut.profile);
+            let merge = |tap: Rc<RefCell<Profile>>| tap.borrow_mut().merge(&cut);
             tap.upgrade().map(merge).is_some()
         });
         match self.unfinished.events.is_empty() {
-            true => self.unfinished = cut.profile,
-            false => self.unfinished.merge(&cut.profile),
+            true => self.unfinished = cut,
+            false => self.unfinished.merge(&cut),
         }
     }
 

@@ -12,43 +12,47 @@ use anyhow::Result;
 
 use super::counters::Counters;
 use crate::{
-    host::containers::Names,
+    host::{
+        cgroup::{Mount, seen_from},
+        containers::Names,
+    },
     profile::{Table, is_within},
 };
 
 pub struct Survey {
-    mount: PathBuf,
+    mount: Mount,
+    namespace_root: String,
     /// Empty when processes are measured, in whatever cgroup.
     roots: Vec<String>,
     names: Names,
 }
 
 impl Survey {
-    pub fn new(roots: &[String]) -> Result<Self> {
+    pub fn new(roots: &[String], namespace_root: &str) -> Result<Self> {
         Ok(Self {
-            mount: PathBuf::from("/sys/fs/cgroup/unified"),
+            mount: Mount::of_this_host()?,
+            namespace_root: namespace_root.to_owned(),
             roots: roots.to_vec(),
             names: Names::new(Path::new("/")),
         })
     }
 
-    fn folder(&self, path: &str) -> PathBuf {
-        self.mount.join(path.trim_start_matches('/'))
+    fn absolute(&self, path: &str) -> String {
+        self.mount.absolute(Path::new(path), &self.namespace_root)
+    }
+
+    fn folder(&self, path: &str) -> Option<PathBuf> {
+        self.mount
+            .folder_of(&self.absolute(path), &self.namespace_root)
     }
 
     pub fn exists(&self, path: &str) -> bool {
-        self.folder(path).is_dir()
+        self.folder(path).is_some_and(|folder| folder.is_dir())
     }
 
     /// The path that a user means. The cgroup may be gone, or yet to come.
     pub fn measured_path(&self, typed: &str) -> Result<String, String> {
-        let typed = Path::new(typed.trim());
-        let parts = typed
-            .strip_prefix(&self.mount)
-            .unwrap_or(typed)
-            .components();
-        let path = Path::new("/").join(PathBuf::from_iter(parts));
-        let path = path.to_string_lossy().into_owned();
+        let path = seen_from(&self.namespace_root, &self.absolute(typed));
         let overlaps = |root: &String| is_within(&path, root) || is_within(root, &path);
         match self.roots.is_empty() || self.roots.iter().any(overlaps) {
             true => Ok(path),
@@ -71,7 +75,8 @@ impl Survey {
 
     fn walk(&self) -> Table<String> {
         let mut found = Table::default();
-        let mut pending = Vec::from_iter(self.roots.iter().map(|it| (it.clone(), self.folder(it))));
+        let start = |root: &String| Some((root.clone(), self.folder(root)?));
+        let mut pending = Vec::from_iter(self.roots.iter().filter_map(start));
         while let Some((path, folder)) = pending.pop() {
             let Ok(metadata) = fs::metadata(&folder) else {
                 continue;

@@ -182,6 +182,11 @@ impl Session {
         &self.targets.pids
     }
 
+    /// The absolute path of the root of pmutrace's cgroup namespace, from which profiles' paths start.
+    pub fn namespace_root(&self) -> &str {
+        &self.targets.namespace_root
+    }
+
     /// The bytes that the session holds in the kernel, in maps and buffers.
     pub fn kernel_memory(&self) -> u64 {
         self.kernel_memory

@@ -31,6 +31,7 @@ pub struct Targets {
     pub pids: Vec<OwnedFd>,
     has_pids: bool,
     pub cgroup_roots: Vec<String>,
+    pub namespace_root: String,
 }
 
 impl Targets {
@@ -71,6 +72,7 @@ impl Targets {
             pids: pidfds,
             has_pids: !pids.is_empty(),
             cgroup_roots,
+            namespace_root: namespace_root.to_owned(),
         })
     }
 

@@ -26,6 +26,7 @@ use crate::{
 
 /// How long names and stacks stay marked as sent, and so about how long dead ones are kept.
 const GENERATION: Duration = Duration::from_secs(30);
+const CLOCK_STEP_NS: u64 = 1_000_000_000;
 const CAUSES: [&str; loss::CAUSES] = [
     "samples",
     "owners",
@@ -279,6 +280,11 @@ impl Collector {
         let sums = std::mem::take(&mut self.inbox.sums);
         let unfinished = self.unfinished(&sums, is_last);
         let start_ns = std::mem::replace(&mut self.cut_ns, ended_ns);
+        // A long run outlives steps of the clock. Without one, each delta starts where the last ended.
+        let to_wall_ns = now_ns(ClockId::Realtime) as i64 - now_ns(ClockId::Monotonic) as i64;
+        if to_wall_ns.abs_diff(self.to_wall_ns) > CLOCK_STEP_NS {
+            self.to_wall_ns = to_wall_ns;
+        }
         Ok(Delta {
             start_ns: start_ns as i64 + self.to_wall_ns,
             duration_ns: ended_ns - start_ns,
