@@ -10,7 +10,7 @@ use rustix::time::{ClockId, clock_gettime};
 const AT_ONCE: Duration = Duration::from_secs(10);
 /// After that, a long run gets this part of its time.
 const SHARE: u32 = 50;
-const STEPS_BETWEEN_CHECKS: u32 = 256;
+const STEPS_BETWEEN_CHECKS: u32 = 4096;
 
 pub struct Budget {
     since: Instant,

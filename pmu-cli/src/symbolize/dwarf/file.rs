@@ -110,7 +110,7 @@ impl Dwarf {
         let mut table = lines.then(|| Lines::of(&self.main, &unit)).flatten();
         let innermost = table
             .as_ref()
-            .map(|table| table.find(addresses))
+            .map(|table| table.find(addresses, deadline))
             .unwrap_or_default();
 
         let chains = covering(&unit, addresses, deadline).into_iter().enumerate();

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use gimli::{IncompleteLineProgram, Reader as _, SectionId};
 
 use super::{
+    budget::Deadline,
     sections::Sections,
     unit::{Unit, within},
 };
@@ -44,11 +45,12 @@ impl<'u, 'a> Lines<'u, 'a> {
     }
 
     /// The file's number and the line of each of the sorted `addresses`.
-    pub fn find(&self, addresses: &[u64]) -> Vec<Option<(u64, u32)>> {
+    pub fn find(&self, addresses: &[u64], deadline: &Deadline) -> Vec<Option<(u64, u32)>> {
         let (mut found, mut missing) = (vec![None; addresses.len()], addresses.len());
         let mut rows = self.program.clone().rows();
         let (mut previous, mut is_discarded) = (None, false);
         while missing > 0
+            && !deadline.has_passed_lately()
             && let Ok(Some((header, row))) = rows.next_row()
             && header.file_names().len() < MAX_FILES
         {

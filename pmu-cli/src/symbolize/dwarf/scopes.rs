@@ -31,17 +31,18 @@ pub fn covering(unit: &Unit, addresses: &[u64], deadline: &Deadline) -> Vec<Vec<
         let mut search = Search {
             unit,
             addresses,
+            deadline,
             found,
             missing: addresses.len(),
-            has_passed: false,
+            has_skipped: false,
         };
         // What was found before an error stands.
-        let _ = search.run(is_thorough, deadline);
+        let _ = search.run(is_thorough);
         search
     };
     // Passing over types and other functions is many times faster, but GCC puts lambdas there.
     let quick = search(false);
-    if quick.missing > 0 && quick.has_passed {
+    if quick.missing > 0 && quick.has_skipped {
         search(true)
     } else {
         quick
@@ -52,13 +53,14 @@ pub fn covering(unit: &Unit, addresses: &[u64], deadline: &Deadline) -> Vec<Vec<
 struct Search<'s, 'a> {
     unit: &'s Unit<'a>,
     addresses: &'s [u64],
+    deadline: &'s Deadline,
     found: Vec<Vec<Covering>>,
     missing: usize,
-    has_passed: bool,
+    has_skipped: bool,
 }
 
 impl<'a> Search<'_, 'a> {
-    fn run(&mut self, is_thorough: bool, deadline: &Deadline) -> gimli::Result<()> {
+    fn run(&mut self, is_thorough: bool) -> gimli::Result<()> {
         let mut attributes = Vec::new();
         let mut entries = self.unit.unit.entries_raw(None)?;
         // That of the next entry, and of the outermost function around it that covers an address.
@@ -89,7 +91,7 @@ impl<'a> Search<'_, 'a> {
             } else {
                 entries.skip_attributes(specifications)?;
             }
-            if has_code && deadline.has_passed_lately() {
+            if has_code && self.deadline.has_passed_lately() {
                 break;
             } else if has_code && self.visit(entry, tag, &attributes) {
                 function_depth.get_or_insert(depth);
@@ -98,7 +100,7 @@ impl<'a> Search<'_, 'a> {
                 && sibling > entry
             {
                 entries = self.unit.unit.entries_raw(Some(sibling))?;
-                self.has_passed = true;
+                self.has_skipped = true;
                 continue;
             }
             depth += isize::from(abbreviation.has_children());
@@ -115,6 +117,9 @@ impl<'a> Search<'_, 'a> {
     ) -> bool {
         let mut covers_any = false;
         self.unit.code_of(attributes, |code| {
+            if self.deadline.has_passed_lately() {
+                return;
+            }
             for chain in &mut self.found[within(self.addresses, code)] {
                 covers_any = true;
                 if tag == DW_TAG_subprogram {
