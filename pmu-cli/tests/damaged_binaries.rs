@@ -67,9 +67,8 @@ fn look_at(path: &Path, code: &[std::ops::Range<u64>], random: &mut fastrand::Rn
             sp,
             fp,
             lr,
-            at_entry: false,
             memory,
-            chain: &[],
+            ..UserStack::default()
         };
         unwinder.unwind(&sample, &mut stack);
         places.append(&mut stack);
@@ -176,12 +175,7 @@ fn files_of_exited_processes_are_closed() {
             pid,
             tid: pid,
             ip: BASE,
-            sp: 0,
-            fp: 0,
-            lr: 0,
-            at_entry: false,
-            memory: &[],
-            chain: &[],
+            ..UserStack::default()
         };
         unwinder.unwind(&sample, &mut places);
         unwinder.apply(Change::Exit { pid, tid: pid });

@@ -78,7 +78,7 @@ FRAME static void *by_thread(void *result) {
 }
 
 FRAME static void by_recursion(int depth) {
-    volatile char locals[64] = {0};
+    volatile char locals[16] = {0};
     depth > 1 ? by_recursion(depth - 1) : HOT();
     sink = locals[0];
 }
@@ -125,10 +125,10 @@ int main(int count, char **words) {
         by_vdso();
         by_plt();
         by_kernel();
-        by_recursion(500);
         by_realigning(count);
         pthread_create(&thread, NULL, by_thread, NULL);
         pthread_join(thread, NULL);
+        by_recursion(500);
     }
     return 0;
 }

@@ -152,9 +152,12 @@ fn without_aliases(mut symbols: Vec<Symbol64>, names: &[u8]) -> Vec<Symbol64> {
             .unwrap_or(name.len());
         let is_old_version = !matches!(name[plain_len..], [] | [b'@', b'@', ..]);
         let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+        // Its other name is that of the C library's function, which calls it.
+        let is_vdso = name.starts_with(b"__vdso_");
         let is_local = symbol.st_bind() == elf::STB_LOCAL;
         let dislike = (
             symbol.st_size(Le) == 0,
+            !is_vdso,
             underscores,
             is_local,
             is_old_version,

@@ -34,7 +34,7 @@ pub enum Change<'a> {
 }
 
 /// The user half of a sample.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct UserStack<'a> {
     pub pid: u32,
     pub tid: u32,
@@ -43,6 +43,9 @@ pub struct UserStack<'a> {
     pub fp: u64,
     /// arm64's link register; 0 on x86-64.
     pub lr: u64,
+    /// x86-64's `rbx` and `rdi`, where the dynamic linker keeps its frame and `vfork` its caller.
+    pub bx: Option<u64>,
+    pub di: Option<u64>,
     /// `ip` is a function's first instruction (a uprobe), so the function has no frame yet.
     pub at_entry: bool,
     /// Memory from `sp` upwards, to the stack's top or a cap. With `--unwind fp` it is empty, or

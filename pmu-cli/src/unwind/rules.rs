@@ -185,6 +185,14 @@ impl Tables {
             Some(row) => Rule::Table(row),
             None if address.wrapping_sub(self.elf.entry) < ENTRY_CODE_BYTES => Rule::Entry,
             None if self.elf.plt_stub(address).is_some() => Rule::NoFrame,
+            // `_init` and `_fini` have no tables, and their first instructions take page faults.
+            None if self
+                .elf
+                .code_section_at(address)
+                .is_some_and(|code| code.address == address) =>
+            {
+                Rule::NoFrame
+            }
             None => Rule::Unknown,
         }
     }

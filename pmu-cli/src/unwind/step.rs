@@ -22,6 +22,7 @@ pub struct Registers {
     pub fp: u64,
     lr: Option<u64>,
     bx: Option<u64>,
+    di: Option<u64>,
 }
 
 /// What a sample holds of its stack.
@@ -62,7 +63,11 @@ impl<'a> Memory<'a> {
 
 impl Registers {
     pub fn of(stack: &UserStack) -> Self {
-        Self::interrupted(stack.ip, stack.sp, stack.fp, stack.lr, None)
+        let interrupted = Self::interrupted(stack.ip, stack.sp, stack.fp, stack.lr, stack.bx);
+        Self {
+            di: stack.di,
+            ..interrupted
+        }
     }
 
     fn interrupted(ip: u64, sp: u64, fp: u64, lr: u64, bx: Option<u64>) -> Self {
@@ -74,6 +79,7 @@ impl Registers {
             fp,
             lr: ARM64.then_some(lr),
             bx,
+            di: None,
         }
     }
 
@@ -87,6 +93,7 @@ impl Registers {
             fp,
             lr: None,
             bx,
+            di: None,
         }
     }
 
@@ -218,6 +225,7 @@ impl Registers {
             SP => (!self.sp_is_bound).then_some(self.sp),
             FP => Some(self.fp),
             BX => self.bx,
+            gimli::X86_64::RDI => self.di,
             RETURN_ADDRESS if ARM64 => self.lr,
             RETURN_ADDRESS => Some(self.ip),
             _ => None,

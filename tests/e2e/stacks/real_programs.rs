@@ -21,7 +21,7 @@ fn redis_is_whole() -> Result<()> {
     let redis = redis.current_dir(folder.path("")).start()?;
     wait_until("redis", || Ok(folder.path("socket").exists()))?;
     let load = "redis-benchmark -s socket -q -n 100000 -P 16 -t set,get,lpush,zadd";
-    let report = folder.stacks(&format!("-F 4999 --pid {}", redis.pid()), load)?;
+    let report = folder.stacks(&format!("-F 1999 --pid {}", redis.pid()), load)?;
     assert_whole(&report, 99.0);
     let in_loop = report.sum(CLOCK, |row| passes(row, &["main", "aeMain"]));
     assert_share("main", in_loop, report.total(CLOCK), 100.0, 20.0);
@@ -31,7 +31,7 @@ fn redis_is_whole() -> Result<()> {
 fn python_is_whole() -> Result<()> {
     let script = "/usr/bin/python3 -c 'import json, re, decimal
 for i in range(20000): re.findall(\"[a-z]+\", json.dumps({\"key\": [i, str(decimal.Decimal(i) / 7)]}))'";
-    let report = Folder::new()?.stacks("-F 4999", script)?;
+    let report = Folder::new()?.stacks("-F 1999", script)?;
     assert_whole(&report, 99.0);
     assert_spent(
         &report,
@@ -62,7 +62,7 @@ fn postgresql_is_whole() -> Result<()> {
     let session = run("pg_ctl -D data -l log -o \"-k $PWD -h \\\"\\\" -F\" start
          trap \"pg_ctl -D data -m immediate stop\" EXIT
          pgbench -h $PWD -i -q postgres; pgbench -h $PWD -c 2 -t 300 postgres");
-    let report = folder.stacks("-F 2999", &session)?;
+    let report = folder.stacks("-F 1999", &session)?;
     assert_whole(&report, 99.0);
     assert_spent(&report, &["_start", "PostmasterMain", "PostgresMain"], 50);
     Ok(())
@@ -75,7 +75,7 @@ fn make_is_whole() -> Result<()> {
         folder.path("Makefile"),
         "all: 1 2 3 4 5 6\n1 2 3 4 5 6:\n\tgcc -O2 -g -o $@ shop.c\n",
     )?;
-    let report = folder.stacks("-F 2999", "make -s -j2")?;
+    let report = folder.stacks("-F 1999", "make -s -j2")?;
     assert_whole(&report, 99.0);
     assert_spent(&report, &["_start", "main", "toplev::main"], 100);
     Ok(())

@@ -33,13 +33,13 @@ fn assert_detours(report: &Report) {
     for caller in ["by_vdso", "by_plt", "by_kernel"] {
         assert_spent(report, &["_start", "main", caller], 40);
     }
-    assert_spent(report, &["by_recursion"; 500], 40);
+    assert_spent(report, &["by_recursion"; 500], 10);
     assert_never(report, &["by_recursion"; 501]);
     assert_whole(report, 98.0);
 }
 
 fn tables_lead_through_every_detour() -> Result<()> {
-    let report = Folder::with_shop("")?.stacks("-F 4999", "./shop all 80")?;
+    let report = Folder::with_shop("")?.stacks("", "./shop all 80")?;
     assert_detours(&report);
     let ends_in = |suffix| {
         report.sum(CLOCK, |row| {

@@ -151,6 +151,8 @@ impl StackBook {
                 sp,
                 fp,
                 lr,
+                bx: None,
+                di: None,
                 at_entry: has(stack_flag::AT_ENTRY),
                 memory: &pieces.memory,
                 chain: &pieces.chain,
