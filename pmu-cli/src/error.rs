@@ -2,6 +2,8 @@
 
 use std::{fmt, process::ExitCode};
 
+use rustix::io::Errno;
+
 /// An error with an exit status other than 1, which means that the host cannot do what was asked.
 #[derive(Debug)]
 pub struct Failure {
@@ -37,4 +39,16 @@ macro_rules! say {
 pub fn exit_code(error: &anyhow::Error) -> ExitCode {
     let failure = error.downcast_ref::<Failure>();
     ExitCode::from(failure.map_or(1, |failure| failure.status))
+}
+
+/// The fix for a failure that any system call can meet, to follow its message.
+pub fn fix(error: &anyhow::Error) -> &'static str {
+    let errno = |cause: &(dyn std::error::Error + 'static)| {
+        let of_std = cause.downcast_ref().and_then(Errno::from_io_error);
+        of_std.or(cause.downcast_ref().copied())
+    };
+    match error.chain().find_map(errno) {
+        Some(Errno::MFILE) => "; raise `ulimit -n`",
+        _ => "",
+    }
 }

@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::runner::DISTURBED;
+
 /// By event name. `None` is an event that was not counted.
 type Values = BTreeMap<String, Option<u64>>;
 
@@ -63,6 +65,9 @@ impl Report {
     pub fn parse(text: &str) -> Result<Self> {
         let report: Self =
             serde_json::from_str(text).with_context(|| format!("not a report: {text:.2000}"))?;
+        if report.lost.get("switches").is_some_and(|&count| count > 0) {
+            eprintln!("{DISTURBED}");
+        }
         for Event { name, total, .. } in &report.events {
             let has_rows = report.rows.iter().any(|row| row.values.contains_key(name));
             let sum = report.sum(name, |_| true);
@@ -112,10 +117,15 @@ impl Report {
         self.sum(event, |row| row.has_frame(function))
     }
 
+    /// Switches that the kernel does not report are not pmutrace's doing.
     #[track_caller]
     pub fn assert_nothing_lost(&self) {
         let lost = &self.lost;
-        assert!(lost.values().all(|&count| count == 0), "lost: {lost:?}");
+        assert!(
+            lost.iter()
+                .all(|(cause, &count)| count == 0 || cause == "switches"),
+            "lost: {lost:?}"
+        );
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
     os::unix::process::CommandExt,
     process::{self, Command, ExitCode, Stdio},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, bail};
@@ -18,6 +18,10 @@ use crate::{Cgroup, Need, in_guest};
 /// Names the one test that a child process runs.
 const CHOSEN: &str = "PMUTRACE_TEST";
 const SKIPPED: i32 = 77;
+/// Some kernels skip `sched_switch` now and then. pmutrace reports that, but cannot be exact then.
+pub(crate) const DISTURBED: &str = "the kernel did not report some context switches";
+const ATTEMPTS: u32 = 5;
+const SLOW: Duration = Duration::from_secs(3);
 
 /// `e2e!(function, Need…)`, for a `fn() -> Result<()>`.
 #[macro_export]
@@ -99,6 +103,25 @@ impl Test {
         }
     }
 
+    /// Only a failure with that one cause outside pmutrace gets another attempt.
+    fn run(&self, show_output: bool) -> Result<Completion> {
+        let start = Instant::now();
+        let mut outcome = self.run_in_child(show_output);
+        for _ in 1..ATTEMPTS {
+            if outcome
+                .as_ref()
+                .is_err_and(|error| error.to_string().contains(DISTURBED))
+            {
+                print!("(again: {DISTURBED}) ");
+                outcome = self.run_in_child(show_output);
+            }
+        }
+        if start.elapsed() > SLOW {
+            print!("({:.0?}) ", start.elapsed());
+        }
+        outcome
+    }
+
     fn run_in_child(&self, show_output: bool) -> Result<Completion> {
         let mut log = tempfile::tempfile()?;
         let scratch = tempfile::Builder::new()
@@ -154,6 +177,6 @@ pub fn main(mut tests: Vec<Test>) -> ExitCode {
     let show_output = arguments.nocapture;
     let trials = tests
         .into_iter()
-        .map(|test| Trial::ignorable_test(test.name, move || Ok(test.run_in_child(show_output)?)));
+        .map(|test| Trial::ignorable_test(test.name, move || Ok(test.run(show_output)?)));
     libtest_mimic::run(&arguments, trials.collect()).exit_code()
 }

@@ -113,8 +113,10 @@ fn a_command_starts_as_it_would_without_pmutrace() -> Result<()> {
         command("cat", "/proc/self/limits"),
         command(
             "grep",
-            "-E ^(Sig(Blk|Ign)|Cap|Cpus_allowed|Umask|NoNewPrivs) /proc/self/status",
+            "-E ^(SigBlk|Cap|Cpus_allowed|Umask|NoNewPrivs) /proc/self/status",
         ),
+        // Signals 1 to 28: the C library keeps some higher ones for itself.
+        command("sed", r"-nE s/^SigIgn.*(.{7})$/\1/p /proc/self/status"),
         command("env", ""),
     ] {
         let alone = after(limits, &look).succeed()?.stdout;

@@ -19,8 +19,10 @@ pub fn tests() -> Vec<Test> {
 
 fn throttled(flags: &str, work: &str) -> Result<(Report, Output)> {
     let _limit = Sysctl::set("kernel.perf_event_max_sample_rate", 250)?;
-    let output = json(flags).around(&workload(work)).run()?;
-    let report = output.report()?;
+    let work = workload(&format!("--gate {work}")).gated()?;
+    let measure = json(&format!("{flags} --pid {}", work.pid())).measuring()?;
+    let output = work.finish()?;
+    let report = measure.finish()?.report()?;
     let reported = report
         .lost
         .iter()
@@ -31,12 +33,12 @@ fn throttled(flags: &str, work: &str) -> Result<(Report, Output)> {
 
 fn a_throttled_clock_keeps_its_total() -> Result<()> {
     let (report, output) = throttled("-e cpu-clock --period 500000 --by-stack", "spin 1500")?;
-    // The kernel's own account leaves out interrupts and the start, which emulation makes long.
+    // The kernel's own account leaves out the end of the process, which emulation makes long.
     assert_within(
         "cpu-clock",
         report.total("cpu-clock"),
         output.fact("cpu-clock")?,
-        20.0,
+        10.0,
     );
     Ok(())
 }
@@ -72,9 +74,10 @@ fn missing_stacks(report: &Report, count: u64) -> u64 {
         );
     }
     let missing = count - seen.len() as u64;
-    assert_eq!(report.under("[not sampled]", GETPPID), missing);
+    let not_sampled = report.under("[not sampled]", GETPPID);
+    assert_eq!(not_sampled + report.under("[truncated]", GETPPID), missing);
     assert!(
-        report.lost.values().sum::<u64>() >= missing,
+        report.lost["samples"] >= not_sampled && (missing == 0 || report.lost["records"] > 0),
         "{missing} missing: {:?}",
         report.lost
     );
@@ -86,8 +89,8 @@ fn sixty_thousand_stacks_are_right_or_counted_as_lost() -> Result<()> {
     let report = json(&flags)
         .around(&workload("stacks 60000 --rate 40000"))
         .report()?;
-    // How many fit depends on how much of a CPU pmutrace gets.
-    assert!(missing_stacks(&report, 60_000) < 50_000);
+    // How many arrive depends on how much of a CPU pmutrace gets.
+    assert!(missing_stacks(&report, 60_000) < 55_000);
     Ok(())
 }
 

@@ -4,9 +4,10 @@ mod debian;
 mod image;
 mod qemu;
 
-use std::{path::PathBuf, time::Instant};
+use std::{path::PathBuf, thread, time::Instant};
 
 use anyhow::{Result, ensure};
+use tempfile::NamedTempFile;
 
 use crate::{arch::Arch, build, tools};
 use debian::Kernel;
@@ -44,34 +45,75 @@ pub fn run(args: &Args) -> Result<()> {
         true => format!("e2e {}", args.filter.as_deref().unwrap_or_default()),
         false => args.command.join(" "),
     };
-    let mut failed = Vec::new();
-    for &arch in &args.arch {
+    let prepare = |&arch| Guests::prepare(arch, args, &job);
+    let lanes = args.arch.iter().map(prepare).collect::<Result<Vec<_>>>()?;
+    // An arm64 guest keeps time by its instructions, so a neighbour does not disturb it.
+    let is_alone = lanes.len() == 1;
+    let failed = thread::scope(|scope| {
+        let running: Vec<_> = lanes
+            .iter()
+            .map(|lane| scope.spawn(|| lane.boot_each(args.cpus, is_alone)))
+            .collect();
+        let ended = running
+            .into_iter()
+            .map(|lane| lane.join().expect("no panic"));
+        ended.collect::<Result<Vec<_>>>()
+    })?
+    .concat();
+    ensure!(failed.is_empty(), "failed on {}", failed.join(", "));
+    Ok(())
+}
+
+/// The guests of one architecture.
+struct Guests {
+    arch: Arch,
+    image: NamedTempFile,
+    kernels: Vec<PathBuf>,
+}
+
+impl Guests {
+    fn prepare(arch: Arch, args: &Args, job: &str) -> Result<Self> {
         let folder = match &args.binaries {
             Some(folder) => folder.clone(),
             None => build::programs(arch, &args.profile)?,
         };
         let mut programs = args.copy.clone();
         programs.extend(["pmutrace", "e2e", "workload"].map(|name| folder.join(name)));
-        let image = image::build(arch, &programs, &job)?;
-        for &kernel in &args.kernel {
-            let kernel = debian::kernel(arch, kernel)?;
+        let kernels = args
+            .kernel
+            .iter()
+            .map(|&kernel| debian::kernel(arch, kernel));
+        Ok(Self {
+            arch,
+            image: image::build(arch, &programs, job)?,
+            kernels: kernels.collect::<Result<_>>()?,
+        })
+    }
+
+    /// Returns the kernels that failed. Unless `is_alone`, a console is shown whole, at its end.
+    fn boot_each(&self, cpus: u32, is_alone: bool) -> Result<Vec<String>> {
+        let mut failed = Vec::new();
+        for kernel in &self.kernels {
             let name = kernel.file_name().unwrap_or_default().display().to_string();
-            eprintln!("\n== {name}");
-            let start = Instant::now();
-            let machine = qemu::Machine {
-                arch,
-                cpus: args.cpus,
-                kernel: &kernel,
-                image: image.path(),
+            let (start, mut held) = (Instant::now(), String::new());
+            let mut show = |line: &str| match is_alone {
+                true => println!("{line}"),
+                false => held.extend([line, "\n"]),
             };
-            if !machine.boot(|line| println!("{line}"))? {
+            show(&format!("\n== {name}"));
+            let machine = qemu::Machine {
+                arch: self.arch,
+                cpus,
+                kernel,
+                image: self.image.path(),
+            };
+            if !machine.boot(show)? {
                 failed.push(name);
             }
-            eprintln!("== {:.0?}", start.elapsed());
+            println!("{held}== {:.0?}", start.elapsed());
         }
+        Ok(failed)
     }
-    ensure!(failed.is_empty(), "failed on {}", failed.join(", "));
-    Ok(())
 }
 
 /// Runs a shell script in one guest, which has only these files beside busybox and perf.
