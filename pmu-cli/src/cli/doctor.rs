@@ -6,9 +6,12 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::machine_flags::{print, print_json};
-use crate::host::{
-    Catalog,
-    checkup::{self, Check, Status},
+use crate::{
+    host::{
+        Catalog,
+        checkup::{self, Check, Status},
+    },
+    session::{self, Feature},
 };
 
 #[derive(clap::Args)]
@@ -19,13 +22,24 @@ pub struct DoctorFlags {
 }
 
 pub fn run(flags: &DoctorFlags) -> Result<ExitCode> {
-    let checks = checkup::checks(&Catalog::of_this_host(None));
+    let mut checks = checkup::checks(&Catalog::of_this_host(None));
+    checks.extend(session::features().into_iter().map(check));
     let can_measure = checks.iter().all(|check| check.status != Status::Failed);
     match flags.json {
         true => print_json(&json!({ "version": 1, "can_measure": can_measure, "checks": checks }))?,
         false => print(&table(&checks, can_measure)?)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn check(feature: Feature) -> Check {
+    match feature.problem {
+        None => Check::ok(feature.name, "works"),
+        Some(problem) if feature.is_required => {
+            Check::failed(feature.name, "does not work", problem)
+        }
+        Some(problem) => Check::limited(feature.name, "does not work", problem),
+    }
 }
 
 fn table(checks: &[Check], can_measure: bool) -> Result<String> {

@@ -87,7 +87,10 @@ impl FromStr for CpuId {
         let text = text.trim();
         let midr = u32::from_str_radix(text.to_ascii_lowercase().trim_start_matches("0x"), 16);
         // Every 64-bit Arm CPU has 0xf in the architecture field.
-let arm = midr.ok().filter(|midr| midr >> 16 & 0xf == 0xf).map(Self::Arm);
+        let arm = midr
+            .ok()
+            .filter(|midr| midr >> 16 & 0xf == 0xf)
+            .map(Self::Arm);
         arm.or_else(|| Self::x86(text))
             .ok_or("expected VENDOR-FAMILY-MODEL-STEPPING, such as GenuineIntel-6-55-4, or a MIDR, such as 0x410fd401")
     }

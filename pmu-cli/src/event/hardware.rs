@@ -11,6 +11,12 @@ pub const SLOTS_EVENTS: [(&str, &str); 5] = [
     ("topdown-be-bound", "event=0x00,umask=0x83"),
 ];
 
+pub const SLOTS: u64 = 0x400;
+
+pub fn is_share_of_slots(config: u64) -> bool {
+    config & !0x700 == 0x8000
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Counter {
     Programmable,
@@ -71,8 +77,8 @@ pub fn counter(encoding: &Encoding, machine: &dyn Machine) -> Option<Counter> {
         0xc0 | 0x100 if intel => Counter::Fixed("counter 0"),
         0x3c if intel => Counter::Fixed("counter 1"),
         0x300 if intel => Counter::Fixed("counter 2"),
-        0x400 if intel => Counter::Slots,
-        code if intel && code & !0x700 == 0x8000 => Counter::ShareOfSlots,
+        SLOTS if intel => Counter::Slots,
+        code if intel && is_share_of_slots(code) => Counter::ShareOfSlots,
         _ => Counter::Programmable,
     })
 }

@@ -6,7 +6,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{
-    Encoding, Kind, Machine, Metric, Pmu, Scope, generic, glob, metric, portable,
+    Encoding, Kind, Machine, Metric, Pmu, Scope, generic, glob, metric,
+    modifiers::Modifiers,
+    portable,
     resolve::{self, Resolved, definition, tracepoint},
 };
 
@@ -119,7 +121,11 @@ impl Lister<'_> {
 
     fn opens(&mut self, encoding: &Encoding) -> bool {
         let machine = self.machine;
-        let open = || machine.opens(encoding).unwrap_or(true);
+        let open = || {
+            let mut encoding = encoding.clone();
+            resolve::finish(&mut encoding, &Modifiers::default(), true, machine);
+            machine.opens(&encoding).unwrap_or(true)
+        };
         // Opening a software event patches the kernel's code, and a box takes any code.
         let alike = encoding.uncore && self.kind == Kind::Vendor
             || encoding.kind == generic::TYPE_SOFTWARE && encoding.config < 11;

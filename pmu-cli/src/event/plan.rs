@@ -147,3 +147,12 @@ pub struct Encoding {
     /// `:P`: `precise_ip` is the highest that opens.
     pub precise_max: bool,
 }
+
+impl Encoding {
+    /// Whether it is opened on this CPU.
+    pub fn is_on(&self, cpu: u32) -> bool {
+        self.cpus
+            .as_ref()
+            .map_or(!self.uncore || cpu == 0, |cpus| cpus.contains(&cpu))
+    }
+}

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 
 use super::{
-    Event, Machine, Metric, Plan, grouping, hardware, metric, resolve, suggest,
+    Event, Machine, Metric, Plan, Source, grouping, hardware, metric, resolve, suggest,
     syntax::{self, Spec},
     usual_metrics,
 };
@@ -91,10 +91,40 @@ impl Planner<'_> {
             match resolved.incidental {
                 true if self.plan.incidental.contains(&event) => {}
                 true => self.plan.incidental.push(event),
-                false => self.add_event(event),
+                false => self.add_parts(event),
             }
         }
         Ok(())
+    }
+
+    /// An event that takes two counters on one PMU becomes `NAME.1` and `NAME.2`, and a metric
+    /// that sums them.
+    fn add_parts(&mut self, event: Event) {
+        let parts = event.encodings();
+        if !matches!(parts, [first, second, ..] if first.pmu == second.pmu) {
+            return self.add_event(event);
+        }
+        let names: Vec<_> = (1..=parts.len())
+            .map(|part| format!("{}.{part}", event.name))
+            .collect();
+        for (name, part) in names.iter().zip(parts) {
+            let source = Source::Counter(vec![part.clone()]);
+            self.add_event(Event {
+                name: name.clone(),
+                source,
+                ..event.clone()
+            });
+        }
+        let sum = Metric::sum(&event.name, &names);
+        if !self.plan.metrics.contains(&sum) {
+            self.plan.notes.push(format!(
+                "{} takes {} counters on this CPU, so it is a metric: {}.",
+                event.name,
+                parts.len(),
+                sum.formula
+            ));
+            self.plan.metrics.push(sum);
+        }
     }
 
     /// Reports tell events apart by name, so a second `cycles` is dropped or becomes `cycles#2`.

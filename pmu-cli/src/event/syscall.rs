@@ -27,7 +27,7 @@ pub struct Syscall {
 pub fn all() -> impl Iterator<Item = Syscall> {
     // The generic table's numbers 403 to 423 exist only on 32-bit machines.
     let numbers = (0..403).chain(424..=Sysno::last().id() as usize);
-let native = numbers.filter_map(Sysno::new);
+    let native = numbers.filter_map(Sysno::new);
     native.map(|call| {
         let name = match call.name() {
             "fstatat" => "newfstatat",

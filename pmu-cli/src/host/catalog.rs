@@ -268,11 +268,7 @@ impl Machine for Catalog {
     }
 
     fn tracepoint(&self, category: &str, name: &str) -> Result<Option<Tracepoint>> {
-        let in_btf = || {
-            self.sysfs
-                .as_ref()
-                .is_some_and(|sysfs| tracefs::in_btf(sysfs, name))
-        };
+        let in_btf = || self.is_this_host && tracefs::in_btf(name);
         Ok(match self.tracefs() {
             Ok(tracefs) => tracefs.find(category, name),
             Err(_) => in_btf().then_some(Tracepoint {

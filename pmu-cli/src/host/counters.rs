@@ -1,12 +1,12 @@
 //! Whether an event opens on this host and, when it does not, the cause and the fix.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, os::fd::AsFd, path::Path};
 
 use anyhow::anyhow;
 
 use super::{cpuid, pmu};
 use crate::{
-    event::{Encoding, Scope, generic},
+    event::{Encoding, Scope, generic, hardware},
     sys::perf_event,
 };
 
@@ -27,7 +27,17 @@ pub fn try_open(encoding: &Encoding) -> io::Result<()> {
         .next()
         .map_or(-1, |&cpu| cpu as i32);
     let pid = if encoding.uncore { -1 } else { 0 };
-    perf_event::open(&attr, pid, cpu, None).map(drop)
+    // Intel's `topdown-*` events open only in a group that `slots` leads.
+    let is_share =
+        encoding.kind == generic::TYPE_RAW && hardware::is_share_of_slots(encoding.config);
+    let slots = perf_event::perf_event_attr {
+        config: hardware::SLOTS,
+        ..attr
+    };
+    let leader = is_share
+        .then(|| perf_event::open(&slots, pid, cpu, None))
+        .transpose()?;
+    perf_event::open(&attr, pid, cpu, leader.as_ref().map(AsFd::as_fd)).map(drop)
 }
 
 pub fn opens(encoding: &Encoding) -> bool {

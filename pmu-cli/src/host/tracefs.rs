@@ -7,6 +7,7 @@ use rustix::{
     mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags},
 };
 
+use super::btf::Btf;
 use crate::event::Tracepoint;
 
 pub struct Tracefs {
@@ -88,9 +89,7 @@ impl Tracefs {
 
 /// Whether the kernel's BTF, which anyone may read, has a tracepoint of this name. It does not
 /// know categories.
-pub fn in_btf(sysfs: &Path, name: &str) -> bool {
-    let typedef = format!("\0btf_trace_{name}\0");
-    let btf = std::fs::read(sysfs.join("kernel/btf/vmlinux")).unwrap_or_default();
-    btf.windows(typedef.len())
-        .any(|window| window == typedef.as_bytes())
+pub fn in_btf(name: &str) -> bool {
+    let typedef = format!("btf_trace_{name}");
+    Btf::of_this_kernel(&[&typedef]).is_ok_and(|btf| btf.typedef(&typedef).is_some())
 }

@@ -6,6 +6,8 @@ mod blueprint;
 mod collect;
 mod debug_log;
 mod frames;
+#[cfg(test)]
+mod hybrid_tests;
 mod kernel;
 mod probe_cost;
 mod request;

@@ -47,6 +47,19 @@ fn each_cpu_has_its_own_codes_and_no_guesses() {
 }
 
 #[test]
+fn sandy_bridge_sums_two_counters_for_vec_ops() {
+    let plan = plan("vec-ops", "", &cpu("GenuineIntel-6-2A-7"));
+    assert_eq!(
+        plan.events.iter().flat_map(codes).collect::<Vec<_>>(),
+        [("cpu", 4, 0x5010), ("cpu", 4, 0x311)]
+    );
+    assert_eq!(
+        (plan.metrics[0].name.as_str(), values(&plan, |_| 2.0)),
+        ("vec-ops", vec![Some(4.0)])
+    );
+}
+
+#[test]
 fn the_short_aliases_are_the_same_events() {
     let catalog = cpu("AuthenticAMD-15-41-2");
     let configs = |names| {

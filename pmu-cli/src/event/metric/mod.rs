@@ -37,6 +37,11 @@ impl Metric {
         }
     }
 
+    pub(super) fn sum(name: &str, events: &[String]) -> Self {
+        let terms: Vec<_> = events.iter().map(|event| formula::quote(event)).collect();
+        Self::new(name, &terms.join(" + "), "")
+    }
+
     /// Reads `NAME=EXPRESSION`. `is_event` tells the `-` and `/` in a name from the operators.
     pub fn parse(text: &str, is_event: &dyn Fn(&str) -> bool) -> Result<Self> {
         let (name, expression) = text.split_once('=').unwrap_or_default();

@@ -123,8 +123,14 @@ fn one(spec: &Spec<'_>, leader: bool, machine: &dyn Machine) -> Result<Vec<Resol
             event.name = name.to_owned();
         }
         if let Source::Counter(encodings) = &mut event.source {
-            for encoding in encodings {
-                finish(encoding, spec, leader, machine);
+            for encoding in encodings.iter_mut() {
+                finish(encoding, &spec.modifiers, leader, machine);
+            }
+            // Stacks from only some types of core would be charged with the others' counts.
+            if encodings.iter().any(|encoding| encoding.count_only) {
+                encodings
+                    .iter_mut()
+                    .for_each(|encoding| encoding.count_only = true);
             }
         } else if matches!(event.source, Source::OffCpu | Source::RunqueueWait)
             && ['u', 'k']
@@ -139,10 +145,15 @@ fn one(spec: &Spec<'_>, leader: bool, machine: &dyn Machine) -> Result<Vec<Resol
     Ok(found)
 }
 
-fn finish(encoding: &mut Encoding, spec: &Spec<'_>, leader: bool, machine: &dyn Machine) {
+pub(super) fn finish(
+    encoding: &mut Encoding,
+    modifiers: &Modifiers,
+    leader: bool,
+    machine: &dyn Machine,
+) {
     let counter = hardware::counter(encoding, machine);
     let filters_guests = counter.is_some() || encoding.kind <= generic::TYPE_BREAKPOINT;
-    spec.modifiers.apply(encoding, leader, filters_guests);
+    modifiers.apply(encoding, leader, filters_guests);
     encoding.count_only = encoding.uncore
         || encoding.pmu == "msr"
         || matches!(counter, Some(Counter::Slots | Counter::ShareOfSlots));

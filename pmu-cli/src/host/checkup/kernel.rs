@@ -1,13 +1,11 @@
 //! The kernel's features, and the privileges that pmutrace has.
 
-use std::path::Path;
-
 use rustix::thread::{CapabilitySet, capabilities};
 
 use super::{Check, setting};
 use crate::{
     event::{Encoding, Machine, generic},
-    host::{Catalog, counters},
+    host::{Catalog, cgroup, counters},
 };
 
 /// Under this limit, the default of 999 Hz for a few events at once is throttled.
@@ -22,27 +20,9 @@ pub fn checks(catalog: &Catalog) -> Vec<Check> {
         sample_rate(),
         kernel_symbols(held),
         tracepoints(catalog),
-        match Path::new("/sys/kernel/btf/vmlinux").exists() {
-            true => Check::ok("btf", "/sys/kernel/btf/vmlinux"),
-            false => Check::failed(
-                "btf",
-                "missing",
-                "Boot a kernel with CONFIG_DEBUG_INFO_BTF, as the main distributions' are",
-            ),
-        },
-        match setting("/proc/self/mounts")
-            .lines()
-            .find(|mount| mount.contains(" cgroup2 "))
-        {
-            Some(mount) => Check::ok(
-                "cgroups",
-                format!("v2 at {}", mount.split(' ').nth(1).unwrap_or_default()),
-            ),
-            None => Check::limited(
-                "cgroups",
-                "v2 is not mounted, so cgroups have no names",
-                "mount -t cgroup2 none /sys/fs/cgroup/unified",
-            ),
+        match cgroup::Mount::of_this_host() {
+            Ok(mount) => Check::ok("cgroups", format!("v2 at {}", mount.folder.display())),
+            Err(error) => Check::limited("cgroups", "v2 is not mounted", format!("{error:#}")),
         },
     ];
     let optional = [
@@ -59,13 +39,6 @@ pub fn checks(catalog: &Catalog) -> Vec<Check> {
                 format!("Boot a kernel with {option}"),
             ),
         });
-    }
-    if setting("/sys/kernel/security/lockdown").contains("[confidentiality]") {
-        checks.push(Check::failed(
-            "lockdown",
-            "confidentiality mode keeps BPF from reading the kernel",
-            "Boot with lockdown=integrity",
-        ));
     }
     checks
 }

@@ -94,7 +94,7 @@ impl Blueprint {
             scheduler: Hook::zeroed(),
             span_names: Vec::new(),
             stand_in_clock: None,
-            notes: Vec::new(),
+            notes: request.plan.notes.clone(),
         };
         blueprint.add_spans(request)?;
         blueprint.add_counters(request, host)?;

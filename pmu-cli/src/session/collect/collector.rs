@@ -39,6 +39,7 @@ const CAUSES: [&str; loss::CAUSES] = [
 const NO_CPU: u32 = u32::MAX;
 
 /// Everything between two cuts.
+#[derive(Default)]
 pub struct Delta {
     pub start_ns: i64,
     pub duration_ns: u64,

@@ -108,16 +108,10 @@ impl PerfEvents {
         };
         let mut leaders = Vec::new();
         for (plan, program) in self.blueprint.perf_events.iter().zip(&self.samplers) {
-            let is_here = |encoding: &&Encoding| {
-                encoding
-                    .cpus
-                    .as_ref()
-                    .map_or(!encoding.uncore || cpu == 0, |cpus| cpus.contains(&cpu))
-            };
             for encoding in plan
                 .encodings
                 .iter()
-                .filter(is_here)
+                .filter(|encoding| encoding.is_on(cpu))
                 .filter(|encoding| is_measured || encoding.uncore)
             {
                 self.open_event(
