@@ -34,9 +34,11 @@ fn cgroups_agree_with_perf() -> Result<()> {
         )?;
         oracles.push((cgroup, perf, process));
     }
-    let measuring = json("-e page-faults,cpu-clock --by-cgroup --cgroup")
-        .arg(&shop.path)
-        .measuring()?;
+    let measuring = json(&format!(
+        "-e page-faults,cpu-clock --by-cgroup --cgroup {}",
+        shop.path
+    ))
+    .measuring()?;
     running
         .into_iter()
         .try_for_each(|process| process.finish().map(drop))?;
@@ -72,9 +74,11 @@ fn stacks_add_up_inside_each_cgroup() -> Result<()> {
     let second = batch
         .workload("--cpu 0 --gate forks 4 --faults 5000")
         .gated()?;
-    let measuring = json("-e page-faults --by-cgroup --by-stack --cgroup")
-        .arg(&shop.path)
-        .measuring()?;
+    let measuring = json(&format!(
+        "-e page-faults --by-cgroup --by-stack --cgroup {}",
+        shop.path
+    ))
+    .measuring()?;
     first.release()?;
     let in_batch = second.finish()?.fact("page-faults")?;
     let in_cart = first.finish()?.fact("page-faults")?;
@@ -162,9 +166,11 @@ fn loops_are_counted_for_each_cgroup() -> Result<()> {
                 .gated()?,
         );
     }
-    let measuring = json("-e instructions:u,cycles:u --by-cgroup --cgroup")
-        .arg(&shop.path)
-        .measuring()?;
+    let measuring = json(&format!(
+        "-e instructions:u,cycles:u --by-cgroup --cgroup {}",
+        shop.path
+    ))
+    .measuring()?;
     running.iter_mut().try_for_each(Process::release)?;
     running
         .into_iter()

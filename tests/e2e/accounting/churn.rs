@@ -149,9 +149,11 @@ fn descriptors_do_not_grow_with_cgroups() -> Result<()> {
     for count in [10, 10_000] {
         let parent = Cgroup::new(&format!("many-{count}"))?;
         (0..count).try_for_each(|number| fs::create_dir(parent.dir.join(number.to_string())))?;
-        let measuring = json("-e page-faults,cpu-clock --by-cgroup --cgroup")
-            .arg(&parent.path)
-            .measuring()?;
+        let measuring = json(&format!(
+            "-e page-faults,cpu-clock --by-cgroup --cgroup {}",
+            parent.path
+        ))
+        .measuring()?;
         workload("tour").arg(&parent.dir).succeed()?;
         // The least of a few looks, since it may be reading a file.
         let open = || {

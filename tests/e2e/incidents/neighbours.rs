@@ -13,9 +13,11 @@ pub fn tests() -> Vec<Test> {
 }
 
 fn delays_of(victim: &Cgroup) -> Result<Report> {
-    json("-e runqueue-wait --by-preemptor -d 600ms --cgroup")
-        .arg(&victim.path)
-        .report()
+    json(&format!(
+        "-e runqueue-wait --by-preemptor -d 600ms --cgroup {}",
+        victim.path
+    ))
+    .report()
 }
 
 fn by(report: &Report, preemptor: &str) -> u64 {
