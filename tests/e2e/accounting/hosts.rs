@@ -106,13 +106,14 @@ fn paths_are_those_of_our_namespace() -> Result<()> {
     Ok(())
 }
 
+/// Such a host has no v2 mount, and no line for one in `/proc/PID/cgroup`.
 fn without_cgroup_v2_other_groupings_work() -> Result<()> {
     let run = |flag| {
-        unshared(
-            "",
-            &format!(r#"umount "$3"; "$1" -e page-faults {flag} -f json -- "$2" faults 3000"#),
-        )
-        .run()
+        let script = format!(
+            r#"umount "$3"; echo 1:cpu:/ > "$TMPDIR/v1"; mount --bind "$TMPDIR/v1" /proc/$$/cgroup
+            exec "$1" -e page-faults {flag} -f json -- "$2" faults 3000"#
+        );
+        unshared("", &script).run()
     };
     assert_contains(&run("--by-cgroup")?.expect_status(1)?.stderr, "cgroup v2");
     assert_faults(

@@ -3,6 +3,7 @@
 use std::{fs, path::Path};
 
 use pmutrace_tests::*;
+use rustix::process::{Pid, setpriority_process};
 
 pub fn tests() -> Vec<Test> {
     vec![
@@ -10,6 +11,15 @@ pub fn tests() -> Vec<Test> {
         e2e!(a_quota_is_not_blamed_on_a_neighbour, Guest),
         e2e!(a_v1_quota_is_not_blamed_on_a_neighbour, Root),
     ]
+}
+
+/// Spinners at a gate, with such priority that whatever else runs on the machine matters little.
+fn spinners(cgroup: &Cgroup, cpu: u32, threads: u32) -> Result<Process> {
+    let process = cgroup
+        .workload(&format!("--cpu {cpu} --gate spin --threads {threads}"))
+        .gated()?;
+    setpriority_process(Pid::from_raw(process.pid().cast_signed()), -20)?;
+    Ok(process)
 }
 
 fn delays_of(victim: &Cgroup) -> Result<Report> {
@@ -26,7 +36,7 @@ fn by(report: &Report, preemptor: &str) -> u64 {
     })
 }
 
-/// Whatever else runs on the machine, one neighbour has three times the threads of the other.
+/// One neighbour has three times the threads of the other.
 fn a_neighbour_that_is_not_measured_is_named() -> Result<()> {
     let [cart, loud, quiet, distant] = ["cart", "loud", "quiet", "distant"].map(Cgroup::new);
     let (cart, loud, quiet, distant) = (cart?, loud?, quiet?, distant?);
@@ -37,11 +47,7 @@ fn a_neighbour_that_is_not_measured_is_named() -> Result<()> {
         (&quiet, 1, 1),
         (&distant, 0, 1),
     ] {
-        running.push(
-            cgroup
-                .workload(&format!("--cpu {cpu} --gate spin --threads {threads}"))
-                .gated()?,
-        );
+        running.push(spinners(cgroup, cpu, threads)?);
     }
     running.iter_mut().try_for_each(Process::release)?;
     let report = delays_of(&cart)?;
@@ -54,8 +60,8 @@ fn a_neighbour_that_is_not_measured_is_named() -> Result<()> {
 /// The cart may run a twentieth of the time. A neighbour on its CPU uses the rest, and is not to blame.
 fn assert_quota_is_blamed(cart: &Cgroup, limit: impl FnOnce(u32) -> Result<()>) -> Result<()> {
     let neighbour = Cgroup::new("neighbour")?;
-    let mut busy = neighbour.workload("--cpu 1 --gate spin").gated()?;
-    let mut throttled = cart.workload("--cpu 1 --gate spin").gated()?;
+    let mut busy = spinners(&neighbour, 1, 1)?;
+    let mut throttled = spinners(cart, 1, 1)?;
     limit(throttled.pid())?;
     busy.release()?;
     throttled.release()?;
