@@ -5,11 +5,13 @@ mod feed;
 #[cfg(test)]
 pub mod fixture;
 mod history;
+mod pool;
 mod signals;
 
 pub use column::{Column, name_in_tree};
 pub use feed::{Cut, Feed};
 pub use history::{History, Window};
+pub use pool::pool_samples;
 pub use signals::stop_signal;
 
 /// Runs a live command on this thread, which may spawn local tasks.

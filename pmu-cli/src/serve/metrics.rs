@@ -110,7 +110,10 @@ fn by_event(page: &mut Exposition, counters: &Counters) {
     );
     for EventTotal { info, .. } in &counters.events {
         page.sample(
-            &[&labels([("event", &*info.name), ("unit", &info.unit)])],
+            &[&labels([
+                ("event", &*info.name),
+                ("event_unit", &info.unit),
+            ])],
             1,
         );
     }

@@ -19,7 +19,7 @@ use super::{
     store::Store,
 };
 use crate::{
-    live::Window,
+    live::{Window, pool_samples},
     output::{flamegraph, units},
     profile::{Filter, Profile},
     recording,
@@ -31,7 +31,7 @@ const MAX_SECONDS: Duration = Duration::from_secs(600);
 const DEFAULT_LAST: Duration = Duration::from_secs(60);
 /// Requests for a profile or a page. The other connections stay free for `/metrics`.
 const MAX_PROFILES: usize = 32;
-const TIMELINE_SLICES: usize = 60;
+const TIMELINE_SLICES: usize = 30;
 
 const HTML: &str = "text/html; charset=utf-8";
 const BINARY: &str = "application/octet-stream";
@@ -168,6 +168,7 @@ fn make(product: Product, source: Source, query: &Query) -> Result<Reply> {
         ..Filter::default()
     };
     filter.apply(&mut profile);
+    pool_samples(&mut profile);
     if product == Product::ForFleet {
         fleet::adapt(&mut profile);
     }

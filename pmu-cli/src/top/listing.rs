@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::page::{Level, Page, Subject};
 use crate::{
-    live::{Column, History},
+    live::{Column, History, pool_samples},
     output::table::known_name,
     profile::{Cell, Key, NOT_SAMPLED, Profile, Row, Rows},
 };
@@ -53,6 +53,7 @@ impl Listing {
         self.duration_ns = profile.duration_ns;
         let is_sort = |column: &Column| page.sort.as_ref() == Some(&column.title);
         self.sort = self.columns.iter().position(is_sort).unwrap_or(0);
+        pool_samples(&mut profile);
         page.narrow(&mut profile);
         let (lines, totals) = read(&profile, page, &self.columns);
         (self.lines, self.totals) = (self.arrange(lines, page), totals);

@@ -13,10 +13,7 @@ use std::{path::PathBuf, pin::pin, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use ratatui::crossterm::event::{Event, KeyEventKind};
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    time::{Instant, sleep_until},
-};
+use tokio::time::{Instant, sleep_until};
 
 use self::{
     screen::Screen,
@@ -48,7 +45,6 @@ async fn watch(
     farewells: &mut Vec<String>,
 ) -> Result<()> {
     let mut stop = pin!(stop);
-    let (mut hangup, mut quit) = (signal(SignalKind::hangup())?, signal(SignalKind::quit())?);
     let mut screen = Screen::open().context("cannot take over the terminal")?;
     let (mut state, mut scroll) = (State::new(interval), 0);
     let mut due = Instant::now() + interval;
@@ -69,8 +65,6 @@ async fn watch(
             }
             event = screen.events.recv() => event.context("cannot read the terminal")?,
             () = &mut stop => return Ok(()),
-            _ = hangup.recv() => return Ok(()),
-            _ = quit.recv() => return Ok(()),
         };
         let action = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => state.press(key),

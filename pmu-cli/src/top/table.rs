@@ -1,4 +1,4 @@
-//! The table: names on the left, as many columns as fit, and a short history.
+//! The table: as many columns as fit, a short history, and the names.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use ratatui::{
 
 use super::{
     listing::{Line, Listing, TREND_TICKS},
-    page::Subject,
+    page::{Level, Subject},
     state::State,
 };
 use crate::{
@@ -77,14 +77,25 @@ pub fn draw(frame: &mut Frame, area: Rect, state: &mut State, scroll: &mut usize
     };
     let hidden = match titles.len() - shown.len() {
         0 => String::new(),
-        more => format!("+{more} more"),
+        more => format!("+{more} more columns  "),
     };
     let total = if titles.is_empty() { "" } else { "total" };
     let order = if page.reversed { "least first" } else { "" };
-    let header = [Text::from_iter(["".into(), order.dim(), total.bold()])]
-        .into_iter()
-        .chain(shown.clone().map(heading))
-        .chain([Text::from_iter([hidden.dim(), "trend".bold()]).right_aligned()]);
+    let subject = match page.level {
+        Level::Cgroups if page.flat => "cgroup, by its own values",
+        Level::Cgroups => "cgroup, with all below it",
+        Level::Processes => "process",
+        Level::Functions => "function",
+        Level::Stacks | Level::Frames => "stack, innermost first",
+    };
+    let header = shown.clone().map(heading).chain([
+        Text::from_iter(["".into(), "trend".bold()]).right_aligned(),
+        Text::from_iter([
+            format!("{hidden}{order}").dim(),
+            subject.bold(),
+            total.bold(),
+        ]),
+    ]);
 
     // Only the lines on the screen are formatted, so the widget's own scrolling is not used.
     let cursor = state.cursor();
@@ -94,16 +105,15 @@ pub fn draw(frame: &mut Frame, area: Rect, state: &mut State, scroll: &mut usize
     let lines = listing.lines.iter().enumerate().skip(*scroll);
     let rows = lines.take(state.screenful).map(|(index, line)| {
         let figures = shown.clone().map(|at| figure(at, &line.figures));
-        let cells = [name_cell(line, name).into()]
-            .into_iter()
-            .chain(figures.map(|figure| Text::from(figure).right_aligned()))
-            .chain([Text::from(sparkline(listing, line, trend)).right_aligned()]);
+        let cells = (figures.chain([sparkline(listing, line, trend)]))
+            .map(|figure| Text::from(figure).right_aligned())
+            .chain([name_cell(line, name).into()]);
         match index == cursor {
             true => Row::new(cells).reversed(),
             false => Row::new(cells),
         }
     });
-    let widths = [&[name], &widths[shown.clone()], &[trend]].concat();
+    let widths = [&widths[shown.clone()], &[trend, name]].concat();
     let widths = widths.into_iter().map(|it| Constraint::Length(it as u16));
     let table = Table::new(rows, widths).header(Row::new(header).height(HEADER));
     frame.render_widget(table, area);

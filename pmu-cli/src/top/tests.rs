@@ -47,11 +47,15 @@ fn screen(state: &mut State, width: u16, height: u16) -> Vec<String> {
     text.collect()
 }
 
-/// The first words of each line of the table, after `keys`.
+/// Each line of the table after `keys`: the first words of its name and then its figures.
 fn lines(state: &mut State, keys: &str, words: usize) -> Vec<String> {
     press(state, keys);
-    let start = |line: &String| Vec::from_iter(line.split_whitespace().take(words)).join(" ");
     let screen = screen(state, 80, 24);
+    let names = screen[4].find("total").unwrap_or(0);
+    let start = |line: &String| {
+        let turned = String::from_iter(line.chars().cycle().skip(names).take(80));
+        Vec::from_iter(turned.split_whitespace().take(words)).join(" ")
+    };
     let lines = screen[5..22].iter().map(start);
     lines.filter(|line| !line.is_empty()).collect()
 }

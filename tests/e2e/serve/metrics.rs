@@ -11,7 +11,7 @@ pub fn tests() -> Vec<Test> {
         e2e!(a_cgroup_has_its_own_count_from_zero_on, Root).everywhere(),
         e2e!(hostile_names_pass_promtool, Root, Program("promtool")),
         e2e!(removed_cgroups_expire_and_the_rest_is_capped, Root),
-        e2e!(it_ends_with_its_process, Root),
+        e2e!(it_outlives_a_hangup_but_not_its_process, Root),
         e2e!(a_whole_machine_is_served_by_default, Guest),
         e2e!(the_default_events_count_a_known_loop, Counters),
     ]
@@ -100,9 +100,11 @@ fn removed_cgroups_expire_and_the_rest_is_capped() -> Result<()> {
     Ok(())
 }
 
-fn it_ends_with_its_process() -> Result<()> {
+fn it_outlives_a_hangup_but_not_its_process() -> Result<()> {
     let target = workload("--gate faults 100").gated()?;
-    let server = Server::start(&mut Server::command(&format!("--pid {}", target.pid())))?;
+    let serve = Server::command(&format!("--pid {}", target.pid()));
+    let server = Server::start(command("nohup", "").around(&serve))?;
+    server.process.signal(Signal::HUP)?;
     server.scrape()?;
     target.finish()?;
     assert_contains(

@@ -48,7 +48,8 @@ fn a_ratio_saves_the_time_before_and_after() -> Result<()> {
     );
 
     // The time after has not passed, and stopping must not lose the recording.
-    let said = server.process.interrupt()?.success()?.stderr;
+    server.process.signal(Signal::TERM)?;
+    let said = server.process.finish()?.success()?.stderr;
     assert_contains(&said, &format!("fired for {}:", wild.path));
     let report = the_one_recording(&saved, "--by-cgroup")?;
     let of_calm = report.sum(FAULTS, |row| row.cgroup.as_ref() == Some(&calm.path));
