@@ -3,7 +3,6 @@
 use std::{fs, path::Path};
 
 use pmutrace_tests::*;
-use rustix::process::{Pid, setpriority_process};
 
 pub fn tests() -> Vec<Test> {
     vec![
@@ -13,21 +12,14 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
-/// Spinners at a gate, with such priority that whatever else runs on the machine matters little.
-fn spinners(cgroup: &Cgroup, cpu: u32, threads: u32) -> Result<Process> {
-    let process = cgroup
-        .workload(&format!("--cpu {cpu} --gate spin --threads {threads}"))
-        .gated()?;
-    setpriority_process(Pid::from_raw(process.pid().cast_signed()), -20)?;
-    Ok(process)
-}
-
-fn delays_of(victim: &Cgroup) -> Result<Report> {
-    json(&format!(
-        "-e runqueue-wait --by-preemptor -d 600ms --cgroup {}",
-        victim.path
-    ))
-    .report()
+/// Lets the neighbours loose, and measures until the victim has done its work.
+fn delays(cart: &Cgroup, victim: Process, mut neighbours: Vec<Process>) -> Result<Report> {
+    let words = format!("-e runqueue-wait --by-preemptor --cgroup {}", cart.path);
+    let measuring = json(&words).measuring()?;
+    neighbours.iter_mut().try_for_each(Process::release)?;
+    victim.finish()?;
+    drop(neighbours);
+    measuring.interrupt()?.report()
 }
 
 fn by(report: &Report, preemptor: &str) -> u64 {
@@ -36,50 +28,52 @@ fn by(report: &Report, preemptor: &str) -> u64 {
     })
 }
 
-/// One neighbour has three times the threads of the other.
+/// Whatever else runs on the machine, one neighbour has three times the threads of the other.
 fn a_neighbour_that_is_not_measured_is_named() -> Result<()> {
     let [cart, loud, quiet, distant] = ["cart", "loud", "quiet", "distant"].map(Cgroup::new);
     let (cart, loud, quiet, distant) = (cart?, loud?, quiet?, distant?);
-    let mut running = Vec::new();
-    for (cgroup, cpu, threads) in [
-        (&cart, 1, 1),
-        (&loud, 1, 3),
-        (&quiet, 1, 1),
-        (&distant, 0, 1),
-    ] {
-        running.push(spinners(cgroup, cpu, threads)?);
-    }
-    running.iter_mut().try_for_each(Process::release)?;
-    let report = delays_of(&cart)?;
+    let neighbours =
+        [(&loud, 1, 3), (&quiet, 1, 1), (&distant, 0, 1)].map(|(cgroup, cpu, threads)| {
+            let words = format!("--cpu {cpu} --gate spin --threads {threads}");
+            cgroup.workload(&words).gated()
+        });
+    let victim = cart.workload("--cpu 1 --gate spin 120").gated()?;
+    let report = delays(
+        &cart,
+        victim,
+        neighbours.into_iter().collect::<Result<_>>()?,
+    )?;
     let (by_loud, by_quiet) = (by(&report, &loud.path), by(&report, &quiet.path));
     assert_share("the loud one", by_loud, by_loud + by_quiet, 75.0, 10.0);
     assert_eq!((by(&report, &distant.path), by(&report, "[quota]")), (0, 0));
     Ok(())
 }
 
-/// The cart may run a twentieth of the time. A neighbour on its CPU uses the rest, and is not to blame.
-fn assert_quota_is_blamed(cart: &Cgroup, limit: impl FnOnce(u32) -> Result<()>) -> Result<()> {
+/// The cart has a quota in `controller`, and a neighbour on its CPU uses the time that it may not.
+fn assert_quota_is_blamed(cart: &Cgroup, controller: &Path) -> Result<()> {
     let neighbour = Cgroup::new("neighbour")?;
-    let mut busy = spinners(&neighbour, 1, 1)?;
-    let mut throttled = spinners(cart, 1, 1)?;
-    limit(throttled.pid())?;
-    busy.release()?;
-    throttled.release()?;
-    let report = delays_of(cart)?;
-    assert_share(
-        "the quota",
+    let busy = neighbour.workload("--cpu 1 --gate spin").gated()?;
+    let victim = cart.workload("--cpu 1 --gate spin 30").gated()?;
+    fs::write(controller.join("cgroup.procs"), victim.pid().to_string())?;
+    let report = delays(cart, victim, vec![busy])?;
+
+    let statistics = fs::read_to_string(controller.join("cpu.stat"))?;
+    let value = |name| {
+        statistics
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok())
+    };
+    let throttled = value("throttled_time ").or(value("throttled_usec ").map(|time| time * 1000));
+    // The last spell may go on after the victim has ended.
+    let (blamed, throttled) = (
         by(&report, "[quota]"),
-        report.duration_ns,
-        90.0,
-        25.0,
+        throttled.context("no throttled time")?,
     );
-    assert_share(
-        "the neighbour",
-        by(&report, &neighbour.path),
-        report.duration_ns,
-        0.0,
-        25.0,
+    assert!(
+        blamed > 0 && blamed.abs_diff(throttled) < throttled / 10 + 20_000_000,
+        "{blamed} ns are blamed on the quota, of {throttled}"
     );
+    assert!(by(&report, &neighbour.path) > 0);
     Ok(())
 }
 
@@ -87,9 +81,8 @@ fn a_quota_is_not_blamed_on_a_neighbour() -> Result<()> {
     let controllers = Cgroup::mount().join("cgroup.subtree_control");
     fs::write(&controllers, "+cpu")?;
     let cart = Cgroup::new("cart")?;
-    let outcome = assert_quota_is_blamed(&cart, |_| {
-        Ok(fs::write(cart.dir.join("cpu.max"), "5000 100000")?)
-    });
+    fs::write(cart.dir.join("cpu.max"), "1000 20000")?;
+    let outcome = assert_quota_is_blamed(&cart, &cart.dir);
     fs::write(controllers, "-cpu")?;
     outcome
 }
@@ -99,14 +92,12 @@ fn a_v1_quota_is_not_blamed_on_a_neighbour() -> Result<()> {
     if !hierarchy.join("cpu.cfs_quota_us").exists() {
         skip("needs a hybrid host with CPU quotas");
     }
-    let limited = tempfile::Builder::new()
-        .prefix("pmutrace-test-")
-        .tempdir_in(hierarchy)?
-        .keep();
-    let outcome = assert_quota_is_blamed(&Cgroup::new("cart")?, |pid| {
-        fs::write(limited.join("cpu.cfs_quota_us"), "5000")?;
-        Ok(fs::write(limited.join("cgroup.procs"), pid.to_string())?)
-    });
+    let cart = Cgroup::new("cart")?;
+    let limited = hierarchy.join(&cart.path[1..]);
+    fs::create_dir(&limited)?;
+    fs::write(limited.join("cpu.cfs_period_us"), "20000")?;
+    fs::write(limited.join("cpu.cfs_quota_us"), "1000")?;
+    let outcome = std::panic::catch_unwind(|| assert_quota_is_blamed(&cart, &limited));
     fs::remove_dir(limited)?;
-    outcome
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
