@@ -30,7 +30,7 @@ const MAX_COMMON_BYTES: usize = 1 << 10;
 type Entry<'a> = gimli::FrameDescriptionEntry<Reader<'a>>;
 
 /// How to get from a frame to its caller's, at one instruction.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     /// The caller's stack pointer.
     pub cfa: CfaRule<usize>,
@@ -115,19 +115,26 @@ impl UnwindTable {
         Some(entry.initial_address()..entry.end_address())
     }
 
-    pub fn row(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<Row> {
+    /// The row of `address`, and all the addresses that it holds for.
+    pub fn row(
+        &self,
+        address: u64,
+        context: &mut UnwindContext<usize>,
+    ) -> Option<(Row, Range<u64>)> {
         let entry = self.entry(address)?;
         let row = with_section!(self, |section| {
             entry.unwind_info_for_address(&section, &self.bases, context, address)
         });
         let row = row.ok()?;
         let rule = |register| row.register(register).unwrap_or(RegisterRule::SameValue);
-        Some(Row {
+        let addresses = row.start_address()..row.end_address();
+        let row = Row {
             cfa: row.cfa().clone(),
             return_address: rule(entry.cie().return_address_register()),
             fp: rule(FP),
             bx: rule(BX),
-        })
+        };
+        Some((row, addresses))
     }
 
     /// Whether the function that holds `address` builds a frame and never takes it down.

@@ -9,6 +9,7 @@ mod place;
 mod processes;
 mod rules;
 mod step;
+mod tables;
 mod unwinder;
 
 pub use binary::{Binary, Contents};

@@ -130,6 +130,7 @@ fn heaviest(report: &Report, keep: impl Fn(&Row) -> bool) -> String {
     let lines = rows.iter().take(15).map(|row| {
         let mut stack = row.stack.clone();
         stack.dedup();
+        stack.retain(|frame| !frame.starts_with("std::") && !frame.starts_with("core::"));
         format!("{} {}\n", row.value(event), stack.join(";"))
     });
     lines.collect()

@@ -56,7 +56,7 @@ fn a_library_cut_short_under_its_mapping() -> Result<()> {
     let folder = Folder::with_shop("")?;
     folder.build("library", "-g -shared -fPIC -DHOT=cut")?;
     let script =
-        "touch -d yesterday library; ./shop dlopen 300 ./library; : > library; ./shop plain 100";
+        "touch -t 200001010000 library; ./shop dlopen 300 ./library; : > library; ./shop plain 100";
     let output = folder.pmutrace("").around(&shell(script)).run()?;
     let report = output.report()?;
     assert!(report.sum(CLOCK, |row| passes(row, &["library+0x*"])) > 150_000_000);
@@ -80,7 +80,7 @@ fn only_a_plain_and_current_perf_map_is_read() -> Result<()> {
         "mv $map /tmp/secret; ln -s secret $map",
         "ln $map /tmp/secret",
         "chown 12345 $map",
-        "touch -d yesterday $map",
+        "touch -t 200001010000 $map",
     ] {
         let report = measure(trap)?;
         assert_spent(&report, &["main", "run", "[jit]"], 200);
