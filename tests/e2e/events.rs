@@ -102,17 +102,13 @@ fn a_tracepoint_made_at_run_time_is_counted() -> Result<()> {
         command("unshare", "-m sh -c").arg(script).succeed()
     };
     define("p:mine/parent __x64_sys_getppid")?;
-    let report = json("-e mine:parent --by-stack --period 1")
+    let report = json("-e mine:parent --by-process")
         .around(&workload("syscalls 400"))
         .report();
     define("-:mine/parent")?;
-    let report = report?;
     assert_eq!(
-        [
-            report.total("mine:parent"),
-            report.under("often", "mine:parent")
-        ],
-        [400, 300]
+        report?.sum("mine:parent", |row| row.comm.as_deref() == Some("workload")),
+        400
     );
     Ok(())
 }

@@ -173,7 +173,7 @@ impl Catalog {
     fn no_tracefs(&self, error: &io::Error) -> anyhow::Error {
         match self.is_this_host {
             true => anyhow!(
-                "cannot read the tracepoints in tracefs: {error}; run as root, or give one exact CATEGORY:NAME"
+                "tracefs, which lists the tracepoints, cannot be read: {error}; without root only exact names work"
             ),
             false => anyhow!(
                 "the tracepoints of another machine are known only from kernel/tracing in its --sysfs"

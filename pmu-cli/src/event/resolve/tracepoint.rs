@@ -40,6 +40,11 @@ pub fn resolve(
             from_table = syscall::all().flat_map(both).collect();
             &from_table
         }
+        Err(error) if !is_glob => {
+            return Err(spec
+                .place
+                .error(format_args!("no tracepoint `{pattern}` is known; {error}")));
+        }
         names => names?,
     };
     let suffix = &spec.text[pattern.len()..];
@@ -81,10 +86,8 @@ fn exact(
             &describe(full),
         )))
     };
-    // Only a perf event can leave out the hits in kernel mode.
-    let filtered = spec.modifiers.excludes('k');
-    if !filtered
-        && let Some((call, exit)) = system_call(full)
+    // The kernel counts a system call whatever the modifiers say.
+    if let Some((call, exit)) = system_call(full)
         && let Some(call) = syscall::find(call)
     {
         return new(Source::Syscall {
@@ -95,7 +98,8 @@ fn exact(
     let Some(tracepoint) = machine.tracepoint(category, name)? else {
         return Ok(None);
     };
-    if tracepoint.attachable && !filtered {
+    // Only a perf event can leave out the hits in kernel mode.
+    if tracepoint.attachable && !spec.modifiers.excludes('k') {
         return new(Source::Tracepoint {
             category: category.to_owned(),
             name: name.to_owned(),
