@@ -131,7 +131,7 @@ impl Session {
         drop((programs, types));
 
         collector.start(attached, request.grouping.stack)?;
-        let worker = Worker::spawn(collector, &maps, request.grouping.stack)?;
+        let worker = Worker::spawn(collector, &maps, &request)?;
         let callers_limit = getrlimit(Resource::Nofile);
         Ok(Self {
             request,

@@ -14,10 +14,15 @@ use pmu_common::TASK_MOVED;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 
 use super::Collector;
-use crate::session::kernel::Maps;
+use crate::{
+    event::Rate,
+    session::{Request, kernel::Maps},
+};
 
 /// A short-lived process's files have to be opened soon after its first sample.
 const PAUSE_WITH_STACKS: Duration = Duration::from_millis(40);
+/// At the rate of `serve`, waking up is most of the cost, and few processes that short are sampled.
+const PAUSE_WITH_FEW_STACKS: Duration = Duration::from_millis(120);
 const PAUSE: Duration = Duration::from_millis(500);
 /// Plugging a CPU takes many steps. It is over when they stop.
 const HOTPLUG_SETTLES: Duration = Duration::from_millis(20);
@@ -33,15 +38,17 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn spawn(collector: Collector, maps: &Maps, has_stacks: bool) -> Result<Self> {
+    pub fn spawn(collector: Collector, maps: &Maps, request: &Request) -> Result<Self> {
         let doorbell = MapData::from_fd(maps.get("DOORBELL").as_fd().try_clone_to_owned()?)?;
         let doorbell = RingBuf::try_from(aya::maps::Map::RingBuf(doorbell))?;
         let wake = Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
         let (jobs, inbox) = mpsc::channel();
-        let (woken, pause) = (
-            wake.clone(),
-            if has_stacks { PAUSE_WITH_STACKS } else { PAUSE },
-        );
+        let woken = wake.clone();
+        let pause = match request.rate {
+            _ if !request.grouping.stack => PAUSE,
+            Rate::Frequency(..=20) => PAUSE_WITH_FEW_STACKS,
+            _ => PAUSE_WITH_STACKS,
+        };
         let work = move || run(collector, doorbell, &inbox, &woken, pause);
         let thread = std::thread::Builder::new()
             .name("pmutrace-drain".into())
