@@ -1,11 +1,12 @@
 //! Sends the names of tasks and cgroups, once each, while they still exist.
 
-use pmu_common::{CgroupRecord, TaskRecord, by, record_kind};
+use pmu_common::{CgroupRecord, Header, TaskRecord, by, record_kind};
 
 use crate::{
     kernel::{
         Cgroup, Output, Task, config, helpers,
         maps::{Entries, SENT},
+        opaque,
     },
     state::{Cpu, Scratch},
     target::CGROUP_DEPTH,
@@ -133,23 +134,40 @@ pub fn cgroup_of<O: Output>(output: O, cpu: &Cpu, task: Task) {
 
 /// Sends a cgroup and its ancestors, which together spell its path.
 #[inline(never)]
-pub fn send_cgroup(output: impl Output, mut cgroup: Cgroup) -> bool {
+pub fn send_cgroup(output: impl Output, cgroup: Cgroup) -> bool {
     Scratch::with(|scratch| {
-        let message = &mut scratch.cgroup;
-        message.record.header.kind = record_kind::CGROUP;
+        (scratch.cursor, scratch.filled) = (cgroup.address(), 0);
         for _ in 0..CGROUP_DEPTH {
-            let length = helpers::read_kernel_text(&mut message.tail, cgroup.name_address());
-            message.record.header.tail = length as u16;
-            message.record.id = cgroup.id();
-            let parent = cgroup.parent();
-            message.record.parent = parent.map_or(0, Cgroup::id);
-            output
-                .send(message, size_of::<CgroupRecord>() + length)
-                .then_some(())?;
-            let Some(parent) = parent else { break };
-            cgroup = parent;
+            if !append_cgroup(scratch.index) {
+                break;
+            }
         }
-        Some(())
+        output
+            .send(&scratch.chain.tail, scratch.filled as usize * 8)
+            .then_some(())
     })
     .is_some()
+}
+
+verified_once! {
+    /// Adds a record for the cgroup at the cursor, moves on to its parent, and says whether there is one.
+    fn append_cgroup(index: u64) -> bool {
+        const HEAD: usize = size_of::<CgroupRecord>() / 8;
+        const NAME: usize = 32;
+        let Some(scratch) = Scratch::at(index) else { return false };
+        let at = opaque(scratch.filled as usize).min(CGROUP_DEPTH * (HEAD + NAME));
+        let Some((head, name)) = (scratch.chain.tail.get_mut(at..))
+            .and_then(|rest| rest.split_first_chunk_mut::<HEAD>())
+            .and_then(|(head, rest)| Some((head, rest.first_chunk_mut::<NAME>()?)))
+        else {
+            return false;
+        };
+        let cgroup = Cgroup::read(scratch.cursor);
+        let length = helpers::read_kernel_text(name, cgroup.name_address);
+        let header = Header { kind: record_kind::CGROUP, tail: length as u16, ..Header::default() };
+        *head = bytemuck::cast(CgroupRecord { header, id: cgroup.id, parent: Cgroup::read(cgroup.parent_address).id });
+        scratch.filled += (HEAD + length.div_ceil(8)) as u64;
+        scratch.cursor = cgroup.parent_address;
+        cgroup.parent_address != 0
+    }
 }

@@ -11,7 +11,25 @@ const ENOENT: i64 = 2;
 
 #[inline(always)]
 pub fn each(mut visit: impl FnMut(usize, Counter)) {
-    for index in 0..MAX_COUNTERS {
+    each_from(0, &mut visit);
+}
+
+/// As [`each`], for a hot path: the loader reduces a turn with a fixed index to what its counter needs.
+#[inline(always)]
+pub fn each_unrolled(mut visit: impl FnMut(usize, Counter)) {
+    let count = config().counter_count;
+    visit(0, config().counters[0]);
+    if count > 1 {
+        visit(1, config().counters[1]);
+    }
+    if count > 2 {
+        each_from(2, &mut visit);
+    }
+}
+
+#[inline(always)]
+fn each_from(first: usize, visit: &mut impl FnMut(usize, Counter)) {
+    for index in first..MAX_COUNTERS {
         if index >= config().counter_count as usize {
             break;
         }

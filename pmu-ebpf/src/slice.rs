@@ -75,17 +75,20 @@ fn begin(context: Context, cpu: &mut Cpu, task: Task, is_owned: bool, owner: Own
 
 #[inline(always)]
 fn end(context: Context, cpu: &mut Cpu, current: Task, moment: &mut Moment) {
-    counter::each(|index, counter| {
-        let now = moment.read(cpu, index, counter).unwrap_or(cpu.last[index]);
-        let (last, difference) = (&mut cpu.last[index], &mut cpu.charge.readings[index]);
-        counter::words(counter, difference, &now, |difference, now| {
-            *difference = now
-        });
-        counter::words(counter, difference, last, |difference, last| {
-            *difference = difference.saturating_sub(last)
-        });
-        counter::words(counter, last, &now, |last, now| *last = now);
-    });
+    counter::each_unrolled(
+        #[inline(always)]
+        |index, counter| {
+            let now = moment.read(cpu, index, counter).unwrap_or(cpu.last[index]);
+            let (last, difference) = (&mut cpu.last[index], &mut cpu.charge.readings[index]);
+            counter::words(counter, difference, &now, |difference, now| {
+                *difference = now
+            });
+            counter::words(counter, difference, last, |difference, last| {
+                *difference = difference.saturating_sub(last)
+            });
+            counter::words(counter, last, &now, |last, now| *last = now);
+        },
+    );
     if cpu.is_owned != 0 {
         cpu.charge.record.slot = target::slot(cpu, cpu.owner, 0, kind::COUNTED);
         if !add(cpu) {
@@ -102,18 +105,21 @@ fn add(cpu: &Cpu) -> bool {
     let Some(sums) = READINGS.entry(&cpu.charge.record.slot) else {
         return false;
     };
-    counter::each(|index, counter| {
-        counter::words(
-            counter,
-            &mut sums[index],
-            &cpu.charge.readings[index],
-            |sum, amount| {
-                if amount != 0 {
-                    atomic::add(sum, amount);
-                }
-            },
-        );
-    });
+    counter::each_unrolled(
+        #[inline(always)]
+        |index, counter| {
+            counter::words(
+                counter,
+                &mut sums[index],
+                &cpu.charge.readings[index],
+                |sum, amount| {
+                    if amount != 0 {
+                        atomic::add(sum, amount);
+                    }
+                },
+            );
+        },
+    );
     true
 }
 
@@ -135,15 +141,18 @@ fn add_first(context: Context, cpu: &mut Cpu) {
     );
     lose(loss::OWNERS);
     if cpu.owner.process != IDLE {
-        counter::each(|index, counter| {
-            let reading = &cpu.charge.readings[index];
-            if let Some([count, enabled, running]) =
-                shared().unowned.get_mut(counter.event as usize)
-            {
-                atomic::add(count, reading.count);
-                atomic::add(enabled, reading.enabled);
-                atomic::add(running, reading.running);
-            }
-        });
+        counter::each_unrolled(
+            #[inline(always)]
+            |index, counter| {
+                let reading = &cpu.charge.readings[index];
+                if let Some([count, enabled, running]) =
+                    shared().unowned.get_mut(counter.event as usize)
+                {
+                    atomic::add(count, reading.count);
+                    atomic::add(enabled, reading.enabled);
+                    atomic::add(running, reading.running);
+                }
+            },
+        );
     }
 }

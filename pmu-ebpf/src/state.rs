@@ -1,8 +1,8 @@
 //! What the programs remember between runs. None of it leaves the kernel.
 
 use pmu_common::{
-    CgroupRecord, Header, MAX_COUNTERS, MAX_SPAN_EVENTS, Owner, Reading, ReadingsRecord,
-    SPAN_SLOTS, StackRecord, TaskRecord, cpu_state,
+    Header, MAX_COUNTERS, MAX_SPAN_EVENTS, Owner, Reading, ReadingsRecord, SPAN_SLOTS, StackRecord,
+    TaskRecord, cpu_state,
 };
 
 use crate::kernel::{
@@ -90,9 +90,9 @@ pub struct Scratch {
     users: u64,
     pub index: u64,
     pub hash: u64,
-    /// The next frame to walk, and how many are in `chain`.
-    pub fp: u64,
-    pub frames: u64,
+    /// The next address to read, and how much of `chain` is in use.
+    pub cursor: u64,
+    pub filled: u64,
     /// The program's own code, and the lowest address at which a library can be.
     pub code_start: u64,
     pub code_end: u64,
@@ -101,7 +101,6 @@ pub struct Scratch {
     pub page: WithTail<Header, PAGE_WORDS>,
     pub chain: WithTail<Header, { CHAIN_FRAMES * 2 }>,
     pub task: WithTail<TaskRecord, 256>,
-    pub cgroup: WithTail<CgroupRecord, 32>,
 }
 
 impl Scratch {

@@ -24,7 +24,8 @@ use crate::{
 #[inline(always)]
 pub fn switch(cpu: &Cpu, previous: Task, next: Task, moment: &mut Moment) {
     let (mut leaving, mut arriving) = (CALLS.of(previous), CALLS.of(next));
-    if leaving.is_none() && arriving.is_none() {
+    // Left to itself, the compiler would OR the two pointers, which the verifier forbids.
+    if opaque(leaving.is_some().into()) == 0 && arriving.is_none() {
         return;
     }
     counter::each(|index, counter| {
@@ -144,15 +145,20 @@ fn read_edge(
     for _ in 0..2 {
         let (before, mut moment) = (atomic::load(switches), Moment::now());
         call.at_ns = moment.ns();
-        counter::each(|index, counter| {
-            if let Some((reading, offset)) = call.readings.get_mut(index).zip(offsets.get(index)) {
-                let now = moment.read(cpu, index, counter).unwrap_or_default();
-                counter::words(counter, reading, &now, |reading, now| *reading = now);
-                counter::words(counter, reading, offset, |reading, offset| {
-                    *reading = reading.wrapping_add(offset)
-                });
-            }
-        });
+        counter::each_unrolled(
+            #[inline(always)]
+            |index, counter| {
+                if let Some((reading, offset)) =
+                    call.readings.get_mut(index).zip(offsets.get(index))
+                {
+                    let now = moment.read(cpu, index, counter).unwrap_or_default();
+                    counter::words(counter, reading, &now, |reading, now| *reading = now);
+                    counter::words(counter, reading, offset, |reading, offset| {
+                        *reading = reading.wrapping_add(offset)
+                    });
+                }
+            },
+        );
         if atomic::load(switches) == before {
             break;
         }

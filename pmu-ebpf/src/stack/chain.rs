@@ -15,7 +15,7 @@ const WINDOWS: usize = 192;
 
 #[inline(always)]
 pub fn walk(scratch: &mut Scratch) {
-    scratch.fp = scratch.stack.record.fp;
+    scratch.cursor = scratch.stack.record.fp;
     for _ in 0..WINDOWS {
         if !walk_window(scratch.index) {
             break;
@@ -27,7 +27,7 @@ verified_once! {
     /// Follows the frames that one read reaches, and says whether there are more.
     fn walk_window(index: u64) -> bool {
         let Some(scratch) = Scratch::at(index) else { return false };
-        let start = scratch.fp;
+        let start = scratch.cursor;
         // The next page may not exist.
         let size = (PAGE - start % PAGE).clamp(16, WINDOW);
         let is_plausible = start >= PAGE && start % 8 == 0;
@@ -35,7 +35,7 @@ verified_once! {
             return false;
         }
         for _ in 0..FRAMES_PER_WINDOW {
-            let (fp, frames) = (scratch.fp, scratch.frames as usize);
+            let (fp, frames) = (scratch.cursor, scratch.filled as usize);
             let offset = fp.wrapping_sub(start);
             if offset > size - 16 {
                 break;
@@ -45,7 +45,7 @@ verified_once! {
             let at = opaque(frames) % CHAIN_FRAMES * 2;
             (scratch.chain.tail[at], scratch.chain.tail[at + 1]) = (saved_fp, return_address);
             scratch.hash = mix(scratch.hash, return_address);
-            (scratch.fp, scratch.frames) = (saved_fp, frames as u64 + 1);
+            (scratch.cursor, scratch.filled) = (saved_fp, frames as u64 + 1);
             if frames + 1 >= CHAIN_FRAMES || saved_fp == fp {
                 return false;
             }
@@ -56,7 +56,7 @@ verified_once! {
 
 #[inline(always)]
 pub fn send(context: Context, scratch: &mut Scratch) -> Option<()> {
-    let size = scratch.frames as usize * 16;
+    let size = scratch.filled as usize * 16;
     scratch.chain.record = Header {
         kind: record_kind::CHAIN,
         tail: size as u16,

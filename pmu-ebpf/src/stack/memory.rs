@@ -39,13 +39,13 @@ pub fn top(task: Task, memory: Memory, sp: u64) -> u64 {
 }
 
 verified_once! {
-    /// Reads from `scratch.fp` to the end of its page or the stack's top, and moves past that.
+    /// Reads from `scratch.cursor` to the end of its page or the stack's top, and moves past that.
     fn read_page(index: u64) -> bool {
         let Some(scratch) = Scratch::at(index) else { return false };
-        let (start, record) = (scratch.fp, &scratch.stack.record);
+        let (start, record) = (scratch.cursor, &scratch.stack.record);
         let size = (PAGE - start % PAGE).min(record.top.saturating_sub(start));
         scratch.page.record = Header { kind: record_kind::MEMORY, tail: size as u16, ..record.header };
-        scratch.fp = start + size;
+        scratch.cursor = start + size;
         // A frame may be larger than what it has touched. A page that is absent reads as zeros.
         helpers::read_user(&mut scratch.page.tail, size, start);
         size != 0
@@ -54,7 +54,7 @@ verified_once! {
 
 #[inline(always)]
 pub fn send(context: Context, scratch: &mut Scratch) -> Option<()> {
-    scratch.fp = scratch.stack.record.sp;
+    scratch.cursor = scratch.stack.record.sp;
     for _ in 0..pages() {
         if !read_page(scratch.index) {
             break;
@@ -83,7 +83,7 @@ pub fn hash(scratch: &mut Scratch, memory: Memory) {
     }
     (scratch.code_start, scratch.code_end) = (memory.code_start(), memory.code_end());
     scratch.libraries_start = memory.mmap_base().saturating_sub(MMAP_REACH).max(1 << 32);
-    scratch.fp = scratch.stack.record.sp;
+    scratch.cursor = scratch.stack.record.sp;
     for _ in 0..pages() {
         if !hash_page(scratch.index) {
             break;
@@ -143,7 +143,8 @@ pub fn place(task: Task) -> u64 {
     let mut words = [0; WORDS];
     helpers::read_user(&mut words, WORDS as u64 * 8, sp);
     let seed = mix(mix(registers.ip(), sp), registers.lr());
-    words.iter().fold(seed, |hash, &word| {
+    // Unrolled, the loop would spill its words, and overflow the program's stack.
+    words.iter().take(opaque(WORDS)).fold(seed, |hash, &word| {
         hash.rotate_left(5) ^ (word & within(word, start, end))
     })
 }

@@ -27,7 +27,7 @@ pub fn take(context: Context, cpu: &Cpu, task: Task, ip: u64) -> Option<core::nu
         }
         scratch.stack.record.precise_ip = if ip as i64 > 0 { ip } else { 0 };
         scratch.hash = task.process_id() ^ task.exec_id();
-        scratch.frames = 0;
+        scratch.filled = 0;
         if scratch.stack.record.flags & stack_flag::HAS_USER != 0 {
             chain::walk(scratch);
         }

@@ -138,7 +138,7 @@ impl Collector {
         self.to_wall_ns = now_ns(ClockId::Realtime) as i64 - self.cut_ns as i64;
         self.flush_all(true)?;
         let surveyed = self.survey()?;
-        self.file(&surveyed);
+        self.inbox.messages(NO_CPU, &surveyed);
         Ok(())
     }
 
@@ -170,7 +170,7 @@ impl Collector {
             // Sleepers' stacks are used once more, so that they are not forgotten.
             let surveyed = self.survey()?;
             self.drain(true)?;
-            self.file(&surveyed);
+            self.inbox.messages(NO_CPU, &surveyed);
             self.generation_began = Instant::now();
             self.inbox.start_generation(self.inbox.names.generation + 1);
             self.flush_all(true)?;
@@ -230,12 +230,6 @@ impl Collector {
         Ok(written)
     }
 
-    fn file(&mut self, mut surveyed: &[u8]) {
-        while let Some(message) = record::message(&mut surveyed) {
-            self.inbox.message(NO_CPU, message);
-        }
-    }
-
     /// Ends the epoch, and empties the maps. Gives the time at which it ended.
     pub fn drain(&mut self, keeps_running: bool) -> Result<u64> {
         self.epoch = self.epoch.wrapping_add(1);
@@ -276,7 +270,7 @@ impl Collector {
             self.attached.detach();
             self.cpus.iter_mut().for_each(CpuEvents::stop_sampling);
         }
-        self.file(&surveyed);
+        self.inbox.messages(NO_CPU, &surveyed);
         self.take_losses();
         let sums = std::mem::take(&mut self.inbox.sums);
         let unfinished = self.unfinished(&sums, is_last);

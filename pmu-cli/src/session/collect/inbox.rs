@@ -8,7 +8,7 @@ use pmu_common::{Counter, Reading, Slot, Tally, TallyKey, WALL, kind};
 use super::{
     Sums, Who,
     names::Names,
-    record::{Message, Record},
+    record::{self, Message, Record},
     stacks::StackBook,
 };
 use crate::{
@@ -71,7 +71,7 @@ impl Inbox {
 
     pub fn record(&mut self, from: &CpuEvents, record: Record) {
         match record {
-            Record::Program(message) => self.message(from.cpu, message),
+            Record::Program(messages) => self.messages(from.cpu, messages),
             Record::Change(change) => self.stacks.unwinder.apply(change),
             Record::Lost(count) => {
                 self.losses.add("records", count);
@@ -89,7 +89,13 @@ impl Inbox {
         }
     }
 
-    pub fn message(&mut self, cpu: u32, message: Message) {
+    pub fn messages(&mut self, cpu: u32, mut bytes: &[u8]) {
+        while let Some(message) = record::message(&mut bytes) {
+            self.message(cpu, message);
+        }
+    }
+
+    fn message(&mut self, cpu: u32, message: Message) {
         match message {
             Message::Readings(record, readings) => {
                 self.has_spilled = true;

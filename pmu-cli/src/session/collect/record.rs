@@ -14,7 +14,8 @@ const SAMPLE_DATA: usize = 20;
 const MAPPED_PATH: usize = 72;
 
 pub enum Record<'a> {
-    Program(Message<'a>),
+    /// One message or more.
+    Program(&'a [u8]),
     Change(Change<'a>),
     Lost(u64),
     /// The id of the event.
@@ -52,7 +53,7 @@ pub fn time_ns(record: &[u8]) -> u64 {
 pub fn parse(record: &[u8]) -> Option<Record<'_>> {
     let pid = at(record, 8)?;
     Some(match at(record, 0)? {
-        perf::PERF_RECORD_SAMPLE => Record::Program(message(&mut record.get(SAMPLE_DATA..)?)?),
+        perf::PERF_RECORD_SAMPLE => Record::Program(record.get(SAMPLE_DATA..)?),
         perf::PERF_RECORD_LOST => Record::Lost(at(record, 16)?),
         perf::PERF_RECORD_THROTTLE => Record::Throttled(at(record, 16)?),
         perf::PERF_RECORD_COMM

@@ -5,6 +5,7 @@ mod features;
 mod perf_events;
 mod programs;
 mod shared;
+mod specialize;
 mod symbols;
 
 pub use attach::Attached;

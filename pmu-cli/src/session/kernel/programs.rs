@@ -19,7 +19,10 @@ use aya_obj::{
 use bytemuck::{Zeroable, bytes_of};
 use pmu_common::{Config, Hook, Reading, SCRATCH_LEVELS};
 
-use super::features::{TASK_ITERATOR, refusal, require_helpers};
+use super::{
+    features::{TASK_ITERATOR, refusal, require_helpers},
+    specialize::specialize,
+};
 use crate::{
     host::{btf::Btf, process::descriptor_info},
     session::blueprint::Sizes,
@@ -50,6 +53,8 @@ pub struct Programs {
     object: Object,
     btf: OwnedFd,
     hook_definition: aya_obj::Map,
+    /// The contents of the other frozen maps, by descriptor.
+    constants: HashMap<i32, Vec<u8>>,
     pub maps: Arc<Maps>,
     loaded: HashMap<(&'static str, Hook), Arc<OwnedFd>>,
 }
@@ -98,10 +103,17 @@ impl Programs {
         let hook_definition = definitions
             .remove(HOOK)
             .context("the eBPF object has no hook constants")?;
+        let frozen = definitions
+            .iter()
+            .filter(|(_, definition)| definition.section_kind() == EbpfSectionKind::Rodata);
+        let constants = frozen
+            .map(|(name, definition)| (maps[name].as_fd().as_raw_fd(), definition.data().to_vec()))
+            .collect();
         Ok(Self {
             object,
             btf,
             hook_definition,
+            constants,
             maps: Arc::new(Maps(maps)),
             loaded: HashMap::new(),
         })
@@ -158,6 +170,14 @@ impl Programs {
         let program = &self.object.programs[name];
         let mut code = self.object.functions[&program.function_key()].clone();
         let placeholder = self.maps.get(HOOK).as_fd().as_raw_fd();
+        let frozen = |fd| {
+            if fd == placeholder {
+                Some(bytes_of(&hook))
+            } else {
+                self.constants.get(&fd).map(Vec::as_slice)
+            }
+        };
+        specialize(&mut code, &frozen);
         for instruction in &mut code.instructions {
             if (
                 instruction.code,
@@ -188,8 +208,9 @@ impl Programs {
                 .map_err(|error| rejection(&program, &error))?,
         );
         log::info!(
-            "loaded {name} in {:?}, after {} steps of the verifier",
+            "loaded {name} in {:?}: {} instructions, {} steps of the verifier",
             started.elapsed(),
+            code.instructions.len(),
             descriptor_info(&loaded, "verified_insns")
         );
         self.loaded.insert((name, hook), loaded.clone());
@@ -250,11 +271,11 @@ fn rejection(program: &bpf::Program, error: &std::io::Error) -> anyhow::Error {
     let is_locked_down = log.contains("bpf_probe_read_kernel") && log.contains("func");
     match (require_helpers(), last.as_slice()) {
         (Err(missing), _) => missing,
-        (_, [reason, place]) if !is_locked_down => anyhow!(
-            "this kernel's verifier refuses the program {}: {reason}, at {place}\nPMUTRACE_LOG=debug shows its whole log; please report it, with `uname -r`",
+        (_, [reason, place @ ..]) if !is_locked_down => anyhow!(
+            "this kernel's verifier refuses the program {}: {reason}, at {place:?}\nPMUTRACE_LOG=debug shows its whole log; please report it, with `uname -r`",
             program.name
         ),
-        (_, [_, _]) => anyhow!(
+        (_, [_, ..]) => anyhow!(
             "the kernel is in lockdown (confidentiality), which forbids reading its memory; boot with lockdown=integrity"
         ),
         _ => refusal("load a BPF program", error),
