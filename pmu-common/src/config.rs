@@ -71,7 +71,8 @@ pub struct Config {
     /// A span can begin where memory cannot be allocated, so each task gets its state in advance.
     pub calls_in_advance: u32,
     pub counter_count: u32,
-    pub padding: u32,
+    /// No counter is costly to read.
+    pub reads_are_cheap: u32,
     pub counters: [Counter; MAX_COUNTERS],
     pub syscalls: [SyscallUse; MAX_SYSCALLS],
 }
@@ -194,6 +195,9 @@ layout! {
     task_compat: "task_struct.thread_info.status" | "task_struct.thread_info.flags",
     task_tls: "task_struct.thread.fsbase" | "task_struct.thread.uw.tp_value",
     task_queue: "task_struct.se.cfs_rq?",
+    task_arrived: "task_struct.sched_info.last_arrival?",
+    queue_cpu: "cfs_rq.rq?",
+    cpu_clock: "rq.clock?",
     queue_throttles: "cfs_rq.throttle_count?",
     queue_throttled_ns: "cfs_rq.throttled_clock_pelt_time" | "cfs_rq.throttled_clock_task_time?",
     pid_level: "pid.level",
@@ -202,6 +206,7 @@ layout! {
     cgroup_ns_root: "cgroup_namespace.root_cset",
     set_cgroup: "css_set.dfl_cgrp",
     cgroup_node: "cgroup.kn",
+    cgroup_hierarchy: "cgroup.root",
     cgroup_parent: "cgroup.self.parent",
     state_cgroup: "cgroup_subsys_state.cgroup",
     node_id: "kernfs_node.id",
@@ -218,5 +223,7 @@ layout! {
     regs_syscall: "pt_regs.orig_ax" | "pt_regs.syscallno",
     regs_fp: "pt_regs.bp" | "pt_regs.regs+232",
     regs_lr: "pt_regs.regs+240?",
+    regs_bx: "pt_regs.bx?",
+    regs_di: "pt_regs.di?",
     regs_goroutine: "pt_regs.r14" | "pt_regs.regs+224",
 }

@@ -105,6 +105,9 @@ pub struct StackRecord {
     pub sp: u64,
     pub fp: u64,
     pub lr: u64,
+    /// x86-64 only: a few functions of the C library keep their frame or return address there.
+    pub bx: u64,
+    pub di: u64,
     /// Where the copy of the user stack ends.
     pub top: u64,
     /// The instruction that caused the event, where a precise counter knows better than `ip`.

@@ -17,7 +17,9 @@ pub mod loss {
     pub const CALLS: usize = 4;
     /// A call was ended at a tail call, without its callee's time.
     pub const TAIL_CALLS: usize = 5;
-    pub const CAUSES: usize = 6;
+    /// The kernel did not report a switch, and what followed could not be charged to the right task.
+    pub const SWITCHES: usize = 6;
+    pub const CAUSES: usize = 7;
 }
 
 pub const SYMBOL_BYTES: usize = 512;
@@ -35,6 +37,8 @@ pub struct Shared {
     /// The root of pmutrace's cgroup namespace.
     pub root_cgroup: u64,
     pub symbol: [u64; SYMBOL_BYTES / 8],
+    /// The programs' records that found a buffer full. The kernel counts them as lost, with its own.
+    pub refused: u64,
     pub lost: [u64; loss::CAUSES],
     /// For each event, a reading's three words: what [`loss::OWNERS`] left without an owner.
     pub unowned: [[u64; 3]; MAX_EVENTS],
@@ -58,8 +62,8 @@ pub struct Flush {
     pub generation: u64,
 }
 
-/// What a flush returns when it interrupted a charge, and has to be run again.
-pub const FLUSH_AGAIN: u32 = 1;
+/// What a flush returns, unless it interrupted a charge and has to be run again.
+pub const FLUSHED: u32 = 1;
 
 /// The value of a task in the map of members.
 pub mod member {

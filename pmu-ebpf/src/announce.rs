@@ -4,7 +4,7 @@ use pmu_common::{CgroupRecord, Header, TaskRecord, by, record_kind};
 
 use crate::{
     kernel::{
-        Cgroup, Output, Task, config, helpers,
+        Cgroup, Memory, Output, Task, config, helpers,
         maps::{Entries, SENT},
         opaque,
     },
@@ -69,7 +69,9 @@ pub fn owner(output: impl Output, cpu: &Cpu, task: Task, keys: u32, whose: Whose
 #[inline(always)]
 pub fn task<O: Output>(output: O, cpu: &Cpu, task: Task, whose: Whose) {
     let [first, second] = task.comm();
-    let id = mix(mix(task.thread_id() ^ task.exec_id(), first), second);
+    // An `exec` changes the name first, and the arguments later.
+    let arguments = task.memory().map_or(0, Memory::arguments_end);
+    let id = mix(mix(task.thread_id() ^ arguments, first), second);
     let mark = Mark::new(cpu, id.wrapping_add(whose as u64));
     if !mark.is_sent() && send_task(output, task, whose, 0) && O::IS_FINAL {
         mark.set_sent();

@@ -14,6 +14,7 @@ mod announce;
 mod counter;
 mod hit;
 mod hooks;
+mod missed;
 mod pace;
 mod slice;
 mod span;

@@ -12,6 +12,7 @@ use crate::{
         maps::{self, Entries, READINGS},
         shared,
     },
+    missed,
     state::{Cpu, lose},
     target,
 };
@@ -24,6 +25,8 @@ pub fn is_used() -> bool {
 /// Ends the slice if `next` has another owner. `current` has been running in it.
 #[inline(always)]
 pub fn switch(context: Context, cpu: &mut Cpu, current: Task, next: Task, moment: &mut Moment) {
+    catch_up(context, cpu, current);
+    (cpu.running, cpu.is_fresh) = (next.address(), 0);
     let is_owned = target::includes(next);
     let mut owner = Owner::default();
     if is_owned {
@@ -31,7 +34,7 @@ pub fn switch(context: Context, cpu: &mut Cpu, current: Task, next: Task, moment
         if cpu.is_owned != 0 && is_same(&cpu.owner, &owner) {
             return;
         }
-    } else if cpu.is_owned == 0 {
+    } else if cpu.is_owned == 0 && !missed::wants_spare_reading(cpu) {
         return;
     }
     end(context, cpu, current, moment);
@@ -45,8 +48,12 @@ pub fn restart(context: Context, cpu: &mut Cpu, current: Task, change: impl FnOn
         return change(cpu);
     }
     atomic::store(&mut cpu.is_charging, 1);
+    if cpu.state == cpu_state::COUNTING {
+        catch_up(context, cpu, current);
+    }
     end(context, cpu, current, &mut Moment::now());
     change(cpu);
+    cpu.running = current.address();
     let is_owned = cpu.state == cpu_state::COUNTING && target::includes(current);
     begin(
         context,
@@ -56,6 +63,21 @@ pub fn restart(context: Context, cpu: &mut Cpu, current: Task, change: impl FnOn
         target::owner(current, config().counted),
     );
     atomic::store(&mut cpu.is_charging, 0);
+}
+
+/// Gives the slice to `current`, if the switch to it was not reported.
+#[inline(always)]
+fn catch_up(context: Context, cpu: &mut Cpu, current: Task) {
+    if cpu.running == current.address() || !target::includes(current) {
+        return;
+    }
+    let owner = target::owner(current, config().counted);
+    if cpu.is_owned == 0 {
+        missed::rewind(cpu, current);
+    } else if cpu.is_fresh == 0 && !is_same(&cpu.owner, &owner) {
+        return lose(loss::SWITCHES);
+    }
+    begin(context, cpu, current, true, owner);
 }
 
 #[inline(always)]
@@ -89,6 +111,7 @@ fn end(context: Context, cpu: &mut Cpu, current: Task, moment: &mut Moment) {
             counter::words(counter, last, &now, |last, now| *last = now);
         },
     );
+    cpu.is_fresh = 1;
     if cpu.is_owned != 0 {
         cpu.charge.record.slot = target::slot(cpu, cpu.owner, 0, kind::COUNTED);
         if !add(cpu) {

@@ -19,6 +19,13 @@ pub struct Cpu {
     pub number: u64,
     pub epoch: u64,
     pub generation: u64,
+    /// The task that the last switch was to.
+    pub running: u64,
+    /// Whether `last` was read at that switch, or since.
+    pub is_fresh: u64,
+    /// The readings taken during one jiffy just in case.
+    pub spare_jiffy: u64,
+    pub spare_readings: u64,
     /// Whether the running slice is charged, and to whom.
     pub is_owned: u64,
     pub owner: Owner,
@@ -181,6 +188,7 @@ pub struct Site {
 /// A thread's counters, and its open spans.
 #[repr(C)]
 pub struct Calls {
+    /// Counts each switch out and each switch in, so it is odd while the thread is out.
     pub switches: u64,
     /// Added to the CPU's counters, these give counters that stand still while the thread is out.
     pub offsets: [Reading; MAX_SPAN_EVENTS],

@@ -76,9 +76,15 @@ fn note_queue(waits: &mut Waits, task: Task) {
 }
 
 /// The current task leaves its CPU.
-#[inline(never)]
-pub fn leave(context: Context, cpu: &Cpu, task: Task, is_preempted: bool, moment: &mut Moment) {
-    let Some(waits) = WAITS.of(task) else { return };
+#[inline(always)]
+pub fn leave(
+    context: Context,
+    cpu: &Cpu,
+    task: Task,
+    waits: &mut Waits,
+    is_preempted: bool,
+    moment: &mut Moment,
+) {
     if task.has_exited() || !target::includes(task) {
         return;
     }
@@ -101,7 +107,7 @@ pub fn leave(context: Context, cpu: &Cpu, task: Task, is_preempted: bool, moment
 
 /// How long a wait will be is not known when its stack can be taken, so none may go without one.
 /// When waits are too frequent to take each, one reuses the last stack taken at the same place.
-#[inline(always)]
+#[inline(never)]
 fn choose_stack(context: Context, cpu: &Cpu, task: Task, waits: &mut Waits) {
     let place = stack::place(task);
     let known = waits.sites.iter().position(|site| site.place == place);

@@ -51,14 +51,17 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
         .iter()
         .map(|event| event.name.clone())
         .collect();
-    let sink = flags.view.open(&names, flags.measure.interval.is_some())?;
-    tokio::runtime::Builder::new_current_thread()
+    let mut sink = flags.view.open(&names, flags.measure.interval.is_some())?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build()?
-        .block_on(measure(flags, request, sink))
+        .build()?;
+    let code = runtime.block_on(measure(flags, request, &mut sink));
+    // The intervals before an error are still worth saving.
+    let finished = sink.finish();
+    code.and_then(|code| finished.map(|()| code))
 }
 
-async fn measure(flags: &Flags, request: Request, mut sink: Sink) -> Result<ExitCode> {
+async fn measure(flags: &Flags, request: Request, sink: &mut Sink) -> Result<ExitCode> {
     let announcement = announcement(&request, flags.measure.duration);
     let has_stacks = request.grouping.stack;
     let mut session = Session::start(request)?;
@@ -107,7 +110,6 @@ async fn measure(flags: &Flags, request: Request, mut sink: Sink) -> Result<Exit
         .as_mut()
         .map_or(ExitCode::SUCCESS, |command| command.end(ending));
     sink.write(profile?)?;
-    sink.finish()?;
     Ok(code)
 }
 

@@ -50,13 +50,16 @@ impl Btf {
         let field = |at| word(bytes, at) as usize;
         let (mut at, strings) = (field(4) + field(8), field(4) + field(16));
         let end = (at + field(12)).min(bytes.len());
-        // Comparing a name's first word rules out nearly all without finding its end.
-        let starts: Vec<u32> = names.iter().map(|name| word(name.as_bytes(), 0)).collect();
+        // Comparing a name's first bytes rules out nearly all without finding its end.
+        let starts: Vec<u32> = names
+            .iter()
+            .map(|name| word(name.as_bytes(), 0) & 0xff_ffff)
+            .collect();
         let (mut types, mut wanted) = (vec![0], HashMap::default());
         while at < end {
             let (kind, count) = shape(bytes, at);
             if matches!(kind, STRUCT | TYPEDEF | FUNCTION)
-                && starts.contains(&word(bytes, strings + field(at)))
+                && starts.contains(&(word(bytes, strings + field(at)) & 0xff_ffff))
             {
                 let name = text(bytes, strings + field(at));
                 let is_complete = kind != STRUCT || count > 0;

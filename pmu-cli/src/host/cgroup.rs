@@ -17,10 +17,15 @@ pub struct Found {
 }
 
 pub fn require_v2() -> Result<()> {
-    let own = fs::read("/proc/self/cgroup").unwrap_or_default();
+    let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+    let own = read("/proc/self/cgroup");
+    let (v2, v1): (Vec<_>, Vec<_>) = own.lines().partition(|line| line.starts_with("0::"));
+    // The line stays once v2 has been mounted, even if nothing uses it.
+    let is_unused = || {
+        v2 == ["0::/"] && !v1.is_empty() && !read("/proc/self/mountinfo").contains(" - cgroup2 ")
+    };
     ensure!(
-        own.split(|&byte| byte == b'\n')
-            .any(|line| line.starts_with(b"0::")),
+        !v2.is_empty() && !is_unused(),
         "this host has only cgroup v1, and measuring by cgroup needs cgroup v2; boot with systemd.unified_cgroup_hierarchy=1, or use --by-process, --by-comm or --pid, which work here"
     );
     Ok(())

@@ -24,10 +24,15 @@ program! {
 program! {
     /// A target that is removed and made again, as when a service restarts, is still the target.
     "tp_btf/cgroup_mkdir" fn on_mkdir(context) {
+        let cgroup = context.cgroup::<0>()?;
+        // A hybrid host makes the same path in each v1 hierarchy.
+        if cgroup.hierarchy() != Task::current()?.cgroup()?.hierarchy() {
+            return None;
+        }
         let mut path = [0; CGROUP_PATH_BYTES / 8];
         helpers::read_kernel_text(&mut path, context.argument::<1>());
         let index = *TARGET_PATHS.entry(&path)? as usize;
-        *shared().target_cgroups.get_mut(opaque(index))? = context.cgroup::<0>()?.id();
+        *shared().target_cgroups.get_mut(opaque(index))? = cgroup.id();
         None
     }
 }

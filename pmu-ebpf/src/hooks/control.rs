@@ -1,7 +1,7 @@
 //! Programs that user space runs, and the one that tells it of hotplug.
 
 use aya_log_ebpf::debug;
-use pmu_common::FLUSH_AGAIN;
+use pmu_common::FLUSHED;
 
 use crate::{
     announce,
@@ -18,9 +18,10 @@ program! {
         let (number, task) = (helpers::cpu(), Task::current()?);
         let cpu = Cpu::at(number)?;
         if atomic::load(&cpu.is_charging) != 0 {
-            return Some(FLUSH_AGAIN);
+            return None;
         }
         cpu.number = number.into();
+
         slice::restart(context, cpu, task, |cpu| {
             cpu.state = context.argument::<0>();
             cpu.epoch = context.argument::<1>();
@@ -28,7 +29,7 @@ program! {
         });
         wait::take_turn(context, cpu, task, &mut Moment::now());
         debug!(&context, "cpu {} is in epoch {}, state {}", number, cpu.epoch, cpu.state);
-        None
+        Some(FLUSHED)
     }
 }
 

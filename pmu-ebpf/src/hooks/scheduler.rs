@@ -5,7 +5,7 @@ use pmu_common::cpu_state;
 use crate::{
     counter::Moment,
     kernel::{config, helpers, maps::WAITS},
-    slice, span,
+    missed, slice, span,
     state::Cpu,
     wait,
 };
@@ -26,7 +26,11 @@ program! {
                 wait::advance(context, cpu, next, waits, moment.ns(), |_| wait::RUNNING);
             }
             wait::take_turn(context, cpu, next, &mut moment);
-            wait::leave(context, cpu, previous, context.argument::<0>() as u8 != 0, &mut moment);
+            let waits = WAITS.of(previous)?;
+            if wait::phase(waits) != wait::RUNNING {
+                wait::advance(context, cpu, previous, waits, missed::arrival_ns(previous), |_| wait::RUNNING);
+            }
+            wait::leave(context, cpu, previous, waits, context.argument::<0>() as u8 != 0, &mut moment);
         }
         None
     }

@@ -4,7 +4,9 @@ use core::{arch::asm, ffi::c_void, ptr::from_ref};
 
 use aya_ebpf::{EbpfContext, bindings::BPF_F_CURRENT_CPU, helpers::generated as raw};
 
-use super::{Cgroup, Task, config, maps, object::Object, opaque};
+use super::{Cgroup, Task, atomic, config, maps, object::Object, opaque, shared};
+
+const ENOSPC: i64 = 28;
 
 #[derive(Clone, Copy)]
 pub struct Context(*mut c_void);
@@ -36,13 +38,13 @@ impl Context {
         Object::new(self.argument::<INDEX>()).map(Cgroup)
     }
 
-    /// From `struct bpf_perf_event_data`: the instruction pointer and the period.
+    /// From `struct bpf_perf_event_data`: the period and the instruction pointer.
     #[inline(always)]
     pub fn overflow(self) -> (u64, u64) {
         if config().is_arm64 != 0 {
-            (self.argument::<32>(), self.argument::<34>())
+            (self.argument::<34>(), self.argument::<32>())
         } else {
-            (self.argument::<16>(), self.argument::<21>())
+            (self.argument::<21>(), self.argument::<16>())
         }
     }
 
@@ -88,10 +90,13 @@ impl Output for Context {
     fn write(self, data: *const c_void, size: u64) -> bool {
         let buffers = from_ref(&maps::RECORDS).cast_mut().cast();
         // SAFETY: the verifier checks that `data` has `size` bytes.
-        unsafe {
+        let status = unsafe {
             raw::bpf_perf_event_output(self.0, buffers, BPF_F_CURRENT_CPU, data.cast_mut(), size)
-                == 0
+        };
+        if status == -ENOSPC {
+            atomic::add(&mut shared().refused, 1);
         }
+        status == 0
     }
 }
 

@@ -30,6 +30,25 @@ impl Task {
     }
 
     #[inline(always)]
+    pub fn address(self) -> u64 {
+        self.0.as_ptr() as u64
+    }
+
+    /// How long the current task has been on its CPU, as of the scheduler's last look at the clock.
+    #[inline(always)]
+    pub fn time_on_cpu(self) -> Option<u64> {
+        if layout().task_arrived == 0 || layout().queue_cpu == 0 {
+            return None;
+        }
+        let now: u64 = self
+            .0
+            .follow(layout().task_queue)?
+            .follow(layout().queue_cpu)?
+            .load(layout().cpu_clock);
+        now.checked_sub(self.0.load(layout().task_arrived))
+    }
+
+    #[inline(always)]
     pub fn is_idle(self) -> bool {
         self.0.load::<u32>(layout().task_pid) == 0
     }
@@ -237,6 +256,11 @@ impl Cgroup {
         self.0.as_ptr() as u64
     }
 
+    #[inline(always)]
+    pub fn hierarchy(self) -> u64 {
+        self.0.load(layout().cgroup_hierarchy)
+    }
+
     /// For an address whose type the verifier has forgotten. What cannot be read is 0.
     #[inline(always)]
     pub fn read(address: u64) -> CgroupFields {
@@ -299,6 +323,15 @@ impl Registers {
             0
         } else {
             self.0.load(layout().regs_lr)
+        }
+    }
+
+    #[inline(always)]
+    pub fn bx_and_di(self) -> (u64, u64) {
+        if layout().regs_bx == 0 {
+            (0, 0)
+        } else {
+            (self.0.load(layout().regs_bx), self.0.load(layout().regs_di))
         }
     }
 

@@ -9,7 +9,7 @@ use crate::{
 };
 
 #[inline(always)]
-pub fn probe(context: Context, cpu: &Cpu, task: Task) -> Option<()> {
+pub fn probe(context: Context, cpu: &mut Cpu, task: Task) -> Option<()> {
     let frame = Frame::of(task)?;
     if hook().enters != 0 {
         begin(context, cpu, task, hook().span.into(), &frame);

@@ -16,39 +16,62 @@ use crate::{
         maps::{self, CALLS, Entries, GO_CALLS},
         opaque,
     },
+    missed,
     state::{Call, Calls, Cpu, GoCallKey, lose},
     tally, target,
 };
 
 /// Stops the counters of the task that leaves the CPU, and starts those of the next.
 #[inline(always)]
-pub fn switch(cpu: &Cpu, previous: Task, next: Task, moment: &mut Moment) {
-    let (mut leaving, mut arriving) = (CALLS.of(previous), CALLS.of(next));
+pub fn switch(cpu: &mut Cpu, previous: Task, next: Task, moment: &mut Moment) {
+    let (mut leaving, arriving) = (CALLS.of(previous), CALLS.of(next));
+    if let Some(calls) = &mut leaving {
+        catch_up(cpu, previous, calls);
     // Left to itself, the compiler would OR the two pointers, which the verifier forbids.
-    if opaque(leaving.is_some().into()) == 0 && arriving.is_none() {
+    } else if opaque(arriving.is_some().into()) == 0 && !missed::wants_spare_reading(cpu) {
+        cpu.is_fresh = 0;
         return;
     }
     counter::each(|index, counter| {
-        let now = moment.read(cpu, index, counter).unwrap_or_default();
-        if let Some(offset) = leaving
-            .as_mut()
-            .and_then(|calls| calls.offsets.get_mut(index))
-        {
-            counter::words(counter, offset, &now, |offset, now| {
-                *offset = offset.wrapping_add(now)
-            });
-        }
-        if let Some(offset) = arriving
-            .as_mut()
-            .and_then(|calls| calls.offsets.get_mut(index))
-        {
-            counter::words(counter, offset, &now, |offset, now| {
-                *offset = offset.wrapping_sub(now)
+        cpu.last[index] = moment.read(cpu, index, counter).unwrap_or_default()
+    });
+    cpu.is_fresh = 1;
+    if let Some(calls) = leaving {
+        shift(cpu, calls, u64::wrapping_add);
+    }
+    if let Some(calls) = arriving.filter(|calls| is_out(calls)) {
+        shift(cpu, calls, u64::wrapping_sub);
+    }
+}
+
+#[inline(always)]
+fn is_out(calls: &Calls) -> bool {
+    atomic::load(&calls.switches) % 2 == 1
+}
+
+/// Stops or starts a thread's counters, at the CPU's last reading.
+#[inline(always)]
+fn shift(cpu: &Cpu, calls: &mut Calls, operation: impl Fn(u64, u64) -> u64) {
+    counter::each(|index, counter| {
+        if let Some(offset) = calls.offsets.get_mut(index) {
+            counter::words(counter, offset, &cpu.last[index], |offset, now| {
+                *offset = operation(*offset, now)
             });
         }
     });
-    if let Some(calls) = leaving {
-        calls.switches += 1;
+    calls.switches += 1;
+}
+
+/// Starts the current thread's counters, if the switch to it was not reported.
+#[inline(always)]
+fn catch_up(cpu: &mut Cpu, current: Task, calls: &mut Calls) {
+    #[inline(never)]
+    fn start_late(cpu: &mut Cpu, current: Task, calls: &mut Calls) {
+        missed::rewind(cpu, current);
+        shift(cpu, calls, u64::wrapping_sub);
+    }
+    if is_out(calls) {
+        start_late(cpu, current, calls);
     }
 }
 
@@ -187,8 +210,8 @@ fn tally_for(context: Context, cpu: &Cpu, task: Task, span: u64, kind: u8) -> Ta
 }
 
 /// Begins a call, unless this is the recursion of an open one. One that was left open stays unfinished.
-#[inline(never)]
-pub fn begin(context: Context, cpu: &Cpu, task: Task, span: u64, frame: &Frame) {
+#[inline(always)]
+pub fn begin(context: Context, cpu: &mut Cpu, task: Task, span: u64, frame: &Frame) {
     let slot = hook().span_slot as usize;
     if let Some(call) = open_call(task, slot) {
         if frame.is_inside(call) || core::mem::take(&mut call.is_restarting) != 0 {
@@ -203,15 +226,16 @@ pub fn begin(context: Context, cpu: &Cpu, task: Task, span: u64, frame: &Frame) 
     } else {
         CALLS.create(task)
     };
-    let Some(Calls {
+    let Some(calls) = calls else {
+        return lose(loss::CALLS);
+    };
+    catch_up(cpu, task, calls);
+    let Calls {
         switches,
         offsets,
         edge,
         open,
-    }) = calls
-    else {
-        return lose(loss::CALLS);
-    };
+    } = calls;
     let call = if is_go(slot) {
         let key = go_key(task, slot);
         maps::insert_new(&GO_CALLS, &key, edge);
@@ -229,8 +253,8 @@ pub fn begin(context: Context, cpu: &Cpu, task: Task, span: u64, frame: &Frame) 
 }
 
 /// Ends the open call, unless `height` is that of a call inside it.
-#[inline(never)]
-pub fn end(context: Context, cpu: &Cpu, task: Task, height: u64) {
+#[inline(always)]
+pub fn end(context: Context, cpu: &mut Cpu, task: Task, height: u64) {
     let slot = hook().span_slot as usize;
     let Some(call) = open_call(task, slot).filter(|call| height >= call.height) else {
         return;
@@ -240,15 +264,16 @@ pub fn end(context: Context, cpu: &Cpu, task: Task, height: u64) {
     } else {
         CALLS.of(task)
     };
-    let Some(Calls {
+    let Some(calls) = calls else {
+        return lose(loss::CALLS);
+    };
+    catch_up(cpu, task, calls);
+    let Calls {
         switches,
         offsets,
         edge,
         ..
-    }) = calls
-    else {
-        return lose(loss::CALLS);
-    };
+    } = calls;
     read_edge(cpu, switches, offsets, edge);
     let wall = edge.at_ns.saturating_sub(call.at_ns);
     let is_slow = wall >= config().slower_than_ns;

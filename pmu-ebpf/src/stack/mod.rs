@@ -78,6 +78,7 @@ fn describe(scratch: &mut Scratch, task: Task, kernel_bytes: usize) {
         record.flags = stack_flag::HAS_USER | (u64::from(hook().at_entry) * stack_flag::AT_ENTRY);
         (record.ip, record.sp) = (registers.ip(), registers.sp());
         (record.fp, record.lr) = (registers.fp(), registers.lr());
+        (record.bx, record.di) = registers.bx_and_di();
         record.top = memory::top(task, memory, record.sp);
     }
 }

@@ -76,7 +76,9 @@ impl Blueprint {
             self.add_counter(request, host, event)?;
         }
         let is_hardware = |it: &PerfEvent| matches!(it.nature, Nature::Hardware { .. });
-        if !host.reads_times && self.perf_events.iter().any(is_hardware) {
+        let has_hardware = self.perf_events.iter().any(is_hardware);
+        self.config.reads_are_cheap = (!has_hardware).into();
+        if !host.reads_times && has_hardware {
             self.stand_in_clock = Some(self.add_clock(request, host)?);
             self.config.counted |= by::SHARD;
         }

@@ -82,7 +82,7 @@ impl Blueprint {
         let same = self
             .attachments
             .iter()
-            .find(|it| it.program == attachment.program && it.hook.role == hook.role);
+            .find(|it| it.program == attachment.program);
         match same {
             Some(same) => self.exact[event] = same.hook.period == 1,
             None => self.attachments.push(attachment),
@@ -104,6 +104,7 @@ impl Blueprint {
             offset,
             semaphore,
         };
+        let on_probe = program_for(hook, "on_probe", "span_probe");
         let (program, points) = match source {
             &Source::Syscall { number, exit } => {
                 self.attachments.push(Attachment::to_syscalls(
@@ -115,16 +116,17 @@ impl Blueprint {
                 ));
                 return Ok(());
             }
-            Source::Tracepoint { name, .. } => {
-                ("on_tracepoint", vec![Point::Tracepoint(name.clone())])
-            }
+            Source::Tracepoint { name, .. } => (
+                program_for(hook, "on_tracepoint", "span_tracepoint"),
+                vec![Point::Tracepoint(name.clone())],
+            ),
             Source::Probe(Probe::Kprobe { symbol }) => {
-                ("on_probe", vec![Point::Kprobe(symbol.clone())])
+                (on_probe, vec![Point::Kprobe(symbol.clone())])
             }
             Source::Probe(Probe::Uprobe { path, symbol }) => {
                 let found = probe::entries(path, symbol)?;
                 (
-                    "on_probe",
+                    on_probe,
                     found
                         .offsets
                         .iter()
@@ -139,7 +141,7 @@ impl Blueprint {
             }) => {
                 let found = probe::usdt(path, provider, name)?;
                 (
-                    "on_probe",
+                    on_probe,
                     found
                         .sites
                         .iter()
@@ -165,9 +167,15 @@ impl Blueprint {
 impl Attachment {
     pub(super) fn to_syscalls(exit: bool, hook: Hook) -> Self {
         let (program, tracepoint) = if exit {
-            ("on_sys_exit", "sys_exit")
+            (
+                program_for(hook, "on_sys_exit", "span_sys_exit"),
+                "sys_exit",
+            )
         } else {
-            ("on_sys_enter", "sys_enter")
+            (
+                program_for(hook, "on_sys_enter", "span_sys_enter"),
+                "sys_enter",
+            )
         };
         Self {
             label: "syscalls".to_owned(),
@@ -176,4 +184,8 @@ impl Attachment {
             point: Point::Tracepoint(tracepoint.to_owned()),
         }
     }
+}
+
+fn program_for(hook: Hook, event: &'static str, span: &'static str) -> &'static str {
+    if hook.span == 0 { event } else { span }
 }

@@ -105,7 +105,7 @@ impl Blueprint {
             };
             self.attachments.push(Attachment {
                 label: name.to_owned(),
-                program: "on_probe",
+                program: "span_probe",
                 hook,
                 point,
             });

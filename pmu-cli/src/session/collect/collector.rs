@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use pmu_common::{FLUSH_AGAIN, Flush, Reading, Slot, Tally, TallyKey, cpu_state, loss};
+use pmu_common::{FLUSHED, Flush, Reading, Slot, Tally, TallyKey, cpu_state, loss};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{Losses, Named, Stacks, Sums, Who, buffers, inbox::Inbox, record};
@@ -34,7 +34,10 @@ const CAUSES: [&str; loss::CAUSES] = [
     "tasks",
     "calls",
     "tail_calls",
+    "switches",
 ];
+const FLUSH_TRIES: u32 = 50_000;
+const FLUSH_PAUSE: Duration = Duration::from_micros(50);
 /// Stands for the CPU of a record that an iterator wrote.
 const NO_CPU: u32 = u32::MAX;
 
@@ -156,7 +159,9 @@ impl Collector {
 
     pub fn read_buffers(&mut self) {
         let inbox = &mut self.inbox;
-        buffers::drain(&mut self.cpus, now_ns(ClockId::Monotonic), |cpu, bytes| {
+        let until_ns = now_ns(ClockId::Monotonic);
+        inbox.unexplained_losses -= self.shared.take_refused() as i64;
+        buffers::drain(&mut self.cpus, until_ns, |cpu, bytes| {
             if let Some(record) = record::parse(bytes) {
                 inbox.record(cpu, record);
             }
@@ -202,9 +207,9 @@ impl Collector {
             epoch: self.epoch.into(),
             generation: self.inbox.names.generation,
         };
-        loop {
+        for _ in 0..FLUSH_TRIES {
             match bpf::run(&self.flush, &arguments, Some(cpu)) {
-                Ok(FLUSH_AGAIN) => std::thread::sleep(Duration::from_micros(20)),
+                Ok(status) if status != FLUSHED => std::thread::sleep(FLUSH_PAUSE),
                 // The CPU is offline; its last task was charged when it left.
                 Err(error) if error.raw_os_error() == Some(libc::ENXIO) => return Ok(()),
                 result => {
@@ -214,6 +219,9 @@ impl Collector {
                 }
             }
         }
+        anyhow::bail!(
+            "cannot read the counters of CPU {cpu}: the kernel does not run the program there"
+        )
     }
 
     /// Charges the waits that are still going on. Gives the records that this wrote.
@@ -319,7 +327,7 @@ impl Collector {
             .zip(lost)
             .for_each(|(cause, count)| losses.add(cause, count));
         losses.add("hits", self.attached.take_missed());
-        ["records", "throttles", "hotplugs"]
+        ["mappings", "throttles", "hotplugs"]
             .into_iter()
             .for_each(|cause| losses.add(cause, 0));
         for event in 0..self.blueprint.events.len() {

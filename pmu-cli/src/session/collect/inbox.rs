@@ -41,6 +41,8 @@ pub struct Inbox {
     pub stacks: StackBook,
     pub losses: Losses,
     pub samples: u64,
+    /// The records that the kernel lost, less those of the programs, which count their own.
+    pub unexplained_losses: i64,
     /// A map was full.
     pub has_spilled: bool,
     /// Where counters' times cannot be read in the kernel: the clock that stands in for them, and
@@ -61,6 +63,7 @@ impl Inbox {
             stacks: StackBook::new(request.unwind),
             losses: Losses::default(),
             samples: 0,
+            unexplained_losses: 0,
             has_spilled: false,
             stand_in_clock,
             untimed: HashMap::default(),
@@ -74,8 +77,14 @@ impl Inbox {
             Record::Program(messages) => self.messages(from.cpu, messages),
             Record::Change(change) => self.stacks.unwinder.apply(change),
             Record::Lost(count) => {
-                self.losses.add("records", count);
-                self.stacks.unwinder.apply(Change::Lost);
+                self.unexplained_losses += count as i64;
+                if self.unexplained_losses > 0 {
+                    self.losses.add(
+                        "mappings",
+                        std::mem::take(&mut self.unexplained_losses) as u64,
+                    );
+                    self.stacks.unwinder.apply(Change::Lost);
+                }
             }
             Record::Throttled(id) => {
                 self.losses.add("throttles", 1);

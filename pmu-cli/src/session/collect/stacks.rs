@@ -144,6 +144,7 @@ impl StackBook {
                 precise_ip,
                 ..
             } = record;
+            let x86_64 = |register| cfg!(target_arch = "x86_64").then_some(register);
             let user = UserStack {
                 pid,
                 tid,
@@ -151,8 +152,8 @@ impl StackBook {
                 sp,
                 fp,
                 lr,
-                bx: None,
-                di: None,
+                bx: x86_64(record.bx),
+                di: x86_64(record.di),
                 at_entry: has(stack_flag::AT_ENTRY),
                 memory: &pieces.memory,
                 chain: &pieces.chain,

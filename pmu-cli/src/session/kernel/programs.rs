@@ -271,8 +271,8 @@ fn rejection(program: &bpf::Program, error: &std::io::Error) -> anyhow::Error {
     let is_locked_down = log.contains("bpf_probe_read_kernel") && log.contains("func");
     match (require_helpers(), last.as_slice()) {
         (Err(missing), _) => missing,
-        (_, [reason, place @ ..]) if !is_locked_down => anyhow!(
-            "this kernel's verifier refuses the program {}: {reason}, at {place:?}\nPMUTRACE_LOG=debug shows its whole log; please report it, with `uname -r`",
+        (_, [reason, ..]) if !is_locked_down => anyhow!(
+            "this kernel's verifier refuses the program {}: {reason}\nPMUTRACE_LOG=debug shows its whole log; please report it, with `uname -r`",
             program.name
         ),
         (_, [_, ..]) => anyhow!(

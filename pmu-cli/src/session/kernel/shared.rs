@@ -52,6 +52,10 @@ impl Shared {
         take(self.0.at(offset_of!(Layout, lost), loss::CAUSES))
     }
 
+    pub fn take_refused(&self) -> u64 {
+        take::<1>(self.0.at(offset_of!(Layout, refused), 1))[0]
+    }
+
     pub fn take_unowned(&self, event: usize) -> Reading {
         bytemuck::cast(take::<3>(self.0.at(
             offset_of!(Layout, unowned) + event * size_of::<Reading>(),

@@ -44,7 +44,8 @@ pub fn specialize(program: &mut Function, constants: Constants) {
             .filter(|&((_, it), &is_kept)| is_kept && it.is_local_call());
         called.extend(calls.map(|((at, call), _)| call.target(at)));
     }
-    let moved = prune::compact(&mut code, &is_kept);
+    let jumps = prune::falls_into_loops(&code, &is_kept, &starts);
+    let moved = prune::compact(&mut code, &is_kept, &jumps);
     functions.retain_mut(|function| {
         let start = function.insn_off as usize;
         let end = starts

@@ -125,29 +125,59 @@ pub fn shrink_frame(body: &mut [Instruction], is_kept: &[bool], shared_from: i32
     }
 }
 
-/// Gives, for each old position and for the end, the new position of the next instruction kept.
-pub fn compact(code: &mut Vec<Instruction>, is_kept: &[bool]) -> Vec<usize> {
-    let counts = is_kept.iter().scan(0, |count, &is_kept| {
-        *count += usize::from(is_kept);
-        Some(*count)
-    });
-    let moved: Vec<usize> = std::iter::once(0).chain(counts).collect();
-    let relocate = |(at, &(mut it)): (usize, &Instruction)| {
-        if it.is_branch() || it.is_local_call() {
-            let distance = moved[it.target(at)] as i32 - moved[at] as i32 - 1;
-            if it.is_branch() {
-                it.offset = distance as i16
-            } else {
-                it.immediate = distance
+/// Verifiers before Linux 6.7 allow a loop only if a jump closes it, in the order in which they
+/// search. This finds the instructions that close one by running on into the next.
+pub fn falls_into_loops(code: &[Instruction], is_kept: &[bool], starts: &[usize]) -> Vec<bool> {
+    let next_kept = |from: usize| (from..code.len()).find(|&at| is_kept[at]);
+    let (mut closes, mut is_seen, mut is_on_path) = (
+        vec![false; code.len()],
+        vec![false; code.len()],
+        vec![false; code.len()],
+    );
+    for start in starts.iter().filter_map(|&start| next_kept(start)) {
+        let mut path = vec![start];
+        while let Some(&at) = path.last() {
+            (is_seen[at], is_on_path[at]) = (true, true);
+            let it = code[at];
+            let next = it
+                .falls_through()
+                .then(|| next_kept(at + it.width()))
+                .flatten();
+            closes[at + it.width() - 1] |=
+                !it.is_branch() && next.is_some_and(|next| is_on_path[next]);
+            let branch = it.is_branch().then(|| next_kept(it.target(at))).flatten();
+            match next.into_iter().chain(branch).find(|&next| !is_seen[next]) {
+                Some(unseen) => path.push(unseen),
+                None => is_on_path[path.pop().unwrap_or(at)] = false,
             }
         }
-        it
-    };
-    *code = code
-        .iter()
-        .enumerate()
-        .filter(|&(at, _)| is_kept[at])
-        .map(relocate)
-        .collect();
+    }
+    closes
+}
+
+/// Keeps what `is_kept` says, with a jump to the next instruction after each that `jumps` marks.
+/// Gives, for each old position and for the end, the new position of the next instruction kept.
+pub fn compact(code: &mut Vec<Instruction>, is_kept: &[bool], jumps: &[bool]) -> Vec<usize> {
+    let mut moved = vec![0];
+    for (&is_kept, &jumps) in is_kept.iter().zip(jumps) {
+        moved.push(moved[moved.len() - 1] + usize::from(is_kept) + usize::from(jumps));
+    }
+    let old = std::mem::take(code);
+    for (at, mut it) in old.into_iter().enumerate().filter(|&(at, _)| is_kept[at]) {
+        let distance = || moved[it.target(at)] as i32 - moved[at] as i32 - 1;
+        if it.is_branch() {
+            it.offset = distance() as i16;
+        } else if it.is_local_call() {
+            it.immediate = distance();
+        }
+        code.push(it);
+        code.extend(jumps[at].then_some(Instruction {
+            code: JUMP | ALWAYS,
+            target: 0,
+            source: 0,
+            offset: 0,
+            immediate: 0,
+        }));
+    }
     moved
 }

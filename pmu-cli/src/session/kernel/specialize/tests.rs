@@ -56,7 +56,8 @@ fn specialized(mut code: Vec<Instruction>, constants: &[u64]) -> Vec<Instruction
     simplify(&mut code, &mut is_kept, &|map| {
         (map == MAP).then(|| bytemuck::cast_slice(constants))
     });
-    prune::compact(&mut code, &is_kept);
+    let jumps = prune::falls_into_loops(&code, &is_kept, &[0]);
+    prune::compact(&mut code, &is_kept, &jumps);
     code
 }
 
