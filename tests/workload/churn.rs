@@ -83,6 +83,8 @@ fn moved(cgroups: &[PathBuf], faults: u64) -> Result<()> {
                 while moves.load(SeqCst) < step {
                     spin_loop();
                 }
+                // pmutrace hears of the move on another CPU, and needs a moment to reach this one.
+                work::spin_for(Duration::from_millis(100));
                 pages.fault(faults);
                 done.store(step, SeqCst);
             }

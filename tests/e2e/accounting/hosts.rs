@@ -50,7 +50,7 @@ fn a_podman_container_has_its_name() -> Result<()> {
         parent.path,
         root.path()
     );
-    let report = unshared("", &script).report();
+    let report = unshared("-p -f --mount-proc", &script).report();
     // On a hybrid host the runtime made the parent in each v1 hierarchy too.
     for hierarchy in fs::read_dir("/sys/fs/cgroup")?.flatten() {
         let _ = fs::remove_dir(hierarchy.path().join(&parent.path[1..]));
