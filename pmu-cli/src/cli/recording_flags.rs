@@ -8,7 +8,7 @@ use super::time::parse_duration;
 use crate::{
     bad_input,
     event::{Metric, usual_metrics},
-    profile::{Filter, Frame, Grouping, Profile, View, find_event, intern},
+    profile::{Filter, Frame, Profile, View, find_event, intern},
     recording,
     symbolize::name_later,
 };
@@ -97,7 +97,7 @@ impl RecordingFlags {
         let mut parts = Vec::new();
         for source in sources {
             let part = recording::open(source)?;
-            if let Some(lack) = lack(&part, view, filter, timed) {
+            if let Some(lack) = recording::lack(&part, view, filter, timed) {
                 return Err(bad_input!("{} has no {lack}", source.display()));
             }
             parts.push(part);
@@ -106,7 +106,7 @@ impl RecordingFlags {
         if timed {
             self.keep_time(&mut parts)?;
         }
-        let mut profile = merge(parts)?;
+        let mut profile = recording::combine(parts)?;
         if !self.debug_dirs.is_empty() {
             self.name_frames(&mut profile);
         }
@@ -123,7 +123,7 @@ impl RecordingFlags {
         };
         let window = self.since.map_or(i64::MIN, ns)..self.until.map_or(i64::MAX, ns);
         let intervals: usize = parts.iter().map(|part| part.slices.len()).sum();
-        let end_ns = parts.iter().map(end_ns).max().unwrap_or(0);
+        let end_ns = parts.iter().map(Profile::end_ns).max().unwrap_or(0);
         parts
             .iter_mut()
             .for_each(|part| part.keep_time(window.clone()));
@@ -194,96 +194,4 @@ impl RecordingFlags {
         profile.metrics = metrics.into_values().collect();
         Ok(())
     }
-}
-
-/// What `profile` would need to answer, and how to get it.
-fn lack(profile: &Profile, view: &View, filter: &Filter, timed: bool) -> Option<&'static str> {
-    let mut needs = view.grouping().union(filter.grouping());
-    // A name is found among processes where a file has no threads.
-    needs.thread = view.task;
-    // Each of pmutrace's samples has these three, counted or not.
-    let is_own = profile.counted.stack && !profile.command_line.is_empty();
-    let any = |has: fn(&crate::profile::Owner) -> bool| is_own || profile.owners.iter().any(has);
-    let has = profile.counted.union(Grouping {
-        cgroup: any(|owner| owner.cgroup.is_some()),
-        process: any(|owner| owner.process.is_some() || owner.thread.is_some()),
-        thread: any(|owner| owner.thread.is_some()),
-        ..Grouping::default()
-    });
-    let frames_lack =
-        |has: fn(&Frame) -> bool| !profile.stacks.is_empty() && !profile.frames.iter().any(has);
-    let lacks = [
-        (
-            needs.cgroup && !has.cgroup,
-            "cgroups: record with pmutrace -o FILE.pb.gz",
-        ),
-        (
-            needs.process && !has.process,
-            "processes: record with pmutrace -o FILE.pb.gz",
-        ),
-        (
-            needs.thread && !has.thread,
-            "threads: record with pmutrace -o FILE.pb.gz",
-        ),
-        (needs.cpu && !has.cpu, "CPUs: record with --by-cpu"),
-        (
-            needs.preemptor && !has.preemptor,
-            "preemptors: record with --by-preemptor",
-        ),
-        (
-            timed && profile.slices.is_empty(),
-            "times: record with --interval",
-        ),
-        (
-            view.line && frames_lack(|it| it.line > 0),
-            "source lines: record a program with debug information",
-        ),
-        (
-            view.module && frames_lack(|it| it.module.is_some()),
-            "modules: record with pmutrace -o FILE.pb.gz",
-        ),
-    ];
-    lacks
-        .into_iter()
-        .find_map(|(lacks, what)| lacks.then_some(what))
-}
-
-fn end_ns(profile: &Profile) -> i64 {
-    profile
-        .start_ns
-        .saturating_add_unsigned(profile.duration_ns)
-}
-
-/// `parts` are in the order of their starts. Time that several cover counts once.
-fn merge(parts: Vec<Profile>) -> Result<Profile> {
-    let sliced = parts.iter().any(|part| !part.slices.is_empty());
-    let mut parts = parts
-        .into_iter()
-        .map(|part| if sliced { part.into_slice() } else { part });
-    let mut whole = parts.next().context("there is no recording")?;
-    let (mut covered_ns, mut until_ns) = (whole.duration_ns, end_ns(&whole));
-    for part in parts {
-        for event in &part.events {
-            let clashes = |it: &&crate::profile::EventInfo| {
-                it.name == event.name && (it.unit != event.unit || it.scale != event.scale)
-            };
-            if whole.events.iter().find(clashes).is_some() {
-                return Err(bad_input!(
-                    "the files have {} in different units, so it cannot be added up: report them apart",
-                    event.name
-                ));
-            }
-        }
-        // A file with no start could have been taken at any time.
-        let from_ns = if part.start_ns == 0 {
-            0
-        } else {
-            part.start_ns.max(until_ns)
-        };
-        covered_ns = covered_ns.saturating_add(end_ns(&part).saturating_sub(from_ns).max(0) as u64);
-        until_ns = until_ns.max(end_ns(&part));
-        whole.merge(&part);
-    }
-    whole.duration_ns = covered_ns;
-    Ok(whole)
 }

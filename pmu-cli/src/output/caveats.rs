@@ -5,6 +5,8 @@ use crate::profile::{EventInfo, Histogram, Profile, Rows, TRUNCATED};
 
 /// From this share of a call's mean, the probes' cost distorts the result.
 const LARGE_PROBE_SHARE: f64 = 0.1;
+/// Of all calls.
+const RARE_SHARE: f64 = 0.01;
 
 /// The losses that are not zero, in a sentence.
 pub fn losses(profile: &Profile) -> Option<String> {
@@ -49,9 +51,12 @@ fn probe_warning(profile: &Profile, event: &EventInfo, column: usize) -> Option<
         let name = profile.owners[span.owner as usize].span.as_deref()?;
         spans.entry(name).or_default().merge(&span.per_call[column]);
     }
-    let means = spans
+    // Among all syscalls, some rare one is always short.
+    let all: f64 = spans.values().map(|calls| calls.count as f64).sum();
+    let usual = spans
         .iter()
-        .filter_map(|(name, calls)| Some((name, calls.mean()?)));
+        .filter(|(_, calls)| calls.count as f64 >= RARE_SHARE * all);
+    let means = usual.filter_map(|(name, calls)| Some((name, calls.mean()?)));
     let (name, mean) =
         (means.filter(|(_, mean)| *mean > 0.0)).min_by(|a, b| a.1.total_cmp(&b.1))?;
     (cost >= LARGE_PROBE_SHARE * mean).then(|| {

@@ -8,6 +8,7 @@ mod group;
 mod histogram;
 mod merge;
 mod model;
+mod owners;
 mod places;
 pub mod reconcile;
 mod rows;

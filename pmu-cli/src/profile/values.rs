@@ -64,6 +64,10 @@ impl Profile {
         (frames.map(|frame| &*frame.name)).chain(stack.is_none().then_some(NOT_SAMPLED))
     }
 
+    pub fn end_ns(&self) -> i64 {
+        self.start_ns.saturating_add_unsigned(self.duration_ns)
+    }
+
     pub fn has_spans(&self) -> bool {
         self.spanned || !self.spans.is_empty()
     }

@@ -1,9 +1,14 @@
 //! Reads folded stacks: `frame;frame;frame value`, one a line.
 
-use std::io::{BufRead, Read};
+use std::{
+    io::{BufRead, Read},
+    mem,
+};
 
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
+use memchr::{memchr_iter, memrchr};
+use smallvec::SmallVec;
 
 use super::{
     limits::{Budget, MAX_ITEM_BYTES},
@@ -13,7 +18,7 @@ use crate::profile::*;
 
 /// A file with fractions is counted in this many parts of one.
 const PARTS: u64 = 1_000_000;
-const BYTE_ORDER_MARK: char = '\u{feff}';
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub fn read(mut input: impl BufRead, budget: &mut Budget) -> Result<Profile> {
     let mut reader = Reader::default();
@@ -33,25 +38,34 @@ pub fn read(mut input: impl BufRead, budget: &mut Budget) -> Result<Profile> {
             "line {number} is too long: the limit is 4 MiB"
         );
         budget.spend(size_of::<Entry>())?;
-        let line = String::from_utf8_lossy(&bytes);
-        let line = line.trim_start_matches(BYTE_ORDER_MARK).trim();
-        if !line.is_empty() && !line.starts_with("# ") {
-            let (stack, value) = split(line).with_context(|| {
-                format!(
-                    "it is not a pprof file, and line {number} is not `frame;frame value`, as in \
-                     folded stacks; record with `-o FILE.pb.gz`"
-                )
-            })?;
-            reader.add(stack, value, budget)?;
+        let line = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes);
+        // Only the last frame and the value are decoded here; other names are, when they are new.
+        let callers = memrchr(b';', line).map_or(0, |end| end + 1);
+        let (callers, last) = line.split_at(callers);
+        let last = String::from_utf8_lossy(last);
+        if line.trim_ascii_start().starts_with(b"# ")
+            || (callers.is_empty() && last.trim().is_empty())
+        {
+            continue;
         }
+        let (innermost, value) = split(last.trim_end()).with_context(|| {
+            format!(
+                "it is not a pprof file, and line {number} is not `frame;frame value`, as in \
+                 folded stacks; record with `-o FILE.pb.gz`"
+            )
+        })?;
+        let mut start = 0;
+        let callers =
+            memchr_iter(b';', callers).map(|end| &callers[mem::replace(&mut start, end + 1)..end]);
+        reader.add(callers.chain([innermost.as_bytes()]), value, budget)?;
     }
     ensure!(!reader.profile.entries.is_empty(), "it is empty");
     Ok(reader.finish())
 }
 
-/// The stack, and the value's whole number and its fraction in `PARTS`.
+/// The frame, and the value's whole number and its fraction in `PARTS`.
 fn split(line: &str) -> Option<(&str, (u64, u64))> {
-    let (stack, value) = line.rsplit_once(char::is_whitespace)?;
+    let (frame, value) = line.rsplit_once(char::is_whitespace)?;
     let value = value.parse().map(|whole| (whole, 0)).ok().or_else(|| {
         let value = value
             .parse()
@@ -62,35 +76,35 @@ fn split(line: &str) -> Option<(&str, (u64, u64))> {
             (f64::fract(value) * PARTS as f64).round() as u64,
         ))
     })?;
-    Some((stack, value))
+    Some((frame, value))
 }
 
 #[derive(Default)]
 struct Reader {
     profile: Profile,
-    ids: HashMap<Box<str>, FrameId>,
+    /// Most names lie in the table itself, which saves a cache miss for each frame.
+    ids: HashMap<SmallVec<[u8; 40]>, FrameId>,
     frames: Vec<FrameId>,
     /// Entries with a fraction, by index.
     fractions: Vec<(usize, u64)>,
 }
 
 impl Reader {
-    fn add(
+    fn add<'a>(
         &mut self,
-        stack: &str,
+        names: impl Iterator<Item = &'a [u8]>,
         (whole, fraction): (u64, u64),
         budget: &mut Budget,
     ) -> Result<()> {
         self.frames.clear();
-        // Names are short, so looking at each byte is quicker than a search for the next `;`.
-        for name in stack
-            .split([';'])
-            .map(str::trim_ascii)
-            .filter(|it| !it.is_empty())
-        {
+        for name in names.map(<[u8]>::trim_ascii).filter(|it| !it.is_empty()) {
             let frame = match self.ids.get(name) {
                 Some(&frame) => frame,
                 None => {
+                    ensure!(
+                        !name.contains(&b'\r'),
+                        "its lines end in CR alone: save it with LF or CRLF"
+                    );
                     budget.spend(size_of::<Frame>() + 2 * name.len())?;
                     self.add_frame(name)
                 }
@@ -115,14 +129,15 @@ impl Reader {
         Ok(())
     }
 
-    fn add_frame(&mut self, name: &str) -> FrameId {
+    fn add_frame(&mut self, bytes: &[u8]) -> FrameId {
+        let name = String::from_utf8_lossy(bytes);
         let frame = Frame {
             name: name.trim().into(),
             kernel: name.trim().ends_with(KERNEL_SUFFIX),
             ..Frame::default()
         };
         let frame = intern(&mut self.profile.frames, frame);
-        self.ids.insert(name.into(), frame);
+        self.ids.insert(bytes.into(), frame);
         frame
     }
 

@@ -35,7 +35,7 @@ fn assert_seen(words: &str, steps: &[(&str, &str)]) -> Result<()> {
     let mut browser = command("chromium", &flags);
     browser.args([
         "--host-resolver-rules=MAP * ~NOTFOUND",
-        "--window-size=1000,800",
+        "--window-size=1000,1200",
     ]);
     let url = format!("file://{}/page.html", env::current_dir()?.display());
     let dom = browser.arg(url).succeed()?.stdout;

@@ -14,8 +14,9 @@ use crate::{
 
 /// More events than this are not readable side by side, even with no terminal to fit.
 const MAX_EVENTS: usize = 12;
-/// The columns that numbers must leave for what the rows are about.
-const ROOM_FOR_KEYS: usize = 26;
+/// The room that events and metrics leave for names, and that which lesser columns leave.
+const ROOM_FOR_NAMES: usize = 26;
+const AMPLE_ROOM_FOR_NAMES: usize = 48;
 
 /// Returns a note if there was no room for some events or metrics.
 pub fn write(
@@ -50,12 +51,7 @@ pub fn write_lines(
     if shown.len() < rows.rows.len() {
         keys::add_rest(&mut keys, rows.rows.len() - shown.len());
     }
-    let fixed = keys.iter().filter(|it| it.kind == Kind::Number);
-    let fixed: usize = fixed.map(|it| it.width() + grid::GAP).sum();
-    let room = style
-        .width
-        .map(|width| width.saturating_sub(ROOM_FOR_KEYS + fixed));
-    let hidden = fit(&mut numbers, room.unwrap_or(usize::MAX));
+    let hidden = fit(&mut numbers, &keys, style.width.unwrap_or(usize::MAX));
 
     let columns = numbers.into_iter().map(|it| it.column).chain(keys);
     let grid = Grid::new(columns.collect(), style);
@@ -164,7 +160,7 @@ fn numbers(rows: &Rows, shown: &[&Row], own: &[&[Value]]) -> Vec<Numbers> {
 }
 
 /// Drops columns until the rest fit, and returns the events and metrics among them.
-fn fit(numbers: &mut Vec<Numbers>, room: usize) -> Vec<String> {
+fn fit(numbers: &mut Vec<Numbers>, keys: &[Column], room: usize) -> Vec<String> {
     let mut hidden = Vec::new();
     let mut events = 1;
     numbers.retain(|it| {
@@ -173,12 +169,19 @@ fn fit(numbers: &mut Vec<Numbers>, room: usize) -> Vec<String> {
         hidden.extend((!kept && it.need == Need::Event).then(|| it.column.title.clone()));
         kept
     });
-    let width = |it: &Numbers| it.column.width() + grid::GAP;
-    while numbers.iter().map(width).sum::<usize>() > room {
-        let spare = (0..numbers.len()).filter(|&at| numbers[at].need > Need::Always);
-        let Some(last) = spare.max_by_key(|&at| numbers[at].need) else {
-            break;
+    let width = |column: &Column| column.width() + grid::GAP;
+    let (ids, names): (Vec<_>, Vec<_>) = keys.iter().partition(|it| it.kind == Kind::Number);
+    let [ids, names] = [ids, names].map(|columns| columns.into_iter().map(width).sum::<usize>());
+    while let Some(last) = (0..numbers.len()).max_by_key(|&at| numbers[at].need) {
+        let for_names = match numbers[last].need {
+            Need::Always => break,
+            Need::Metric | Need::Event | Need::Detail => ROOM_FOR_NAMES,
+            Need::Extra => AMPLE_ROOM_FOR_NAMES,
         };
+        let used: usize = numbers.iter().map(|it| width(&it.column)).sum();
+        if used + ids + names.min(for_names) - grid::GAP <= room {
+            break;
+        }
         let Numbers { column, need } = numbers.remove(last);
         if need <= Need::Event {
             hidden.insert(0, column.title);

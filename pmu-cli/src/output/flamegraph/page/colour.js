@@ -30,11 +30,12 @@ const clamp = (number) => Math.max(-1, Math.min(1, number));
 
 /**
  * @param {Metric} metric
+ * @param {number} width the event that frames are as wide as
  * @returns {Measure}
  */
-function ratio({ name, unit, steps }) {
-  /** @type {Measure["of"]} */
-  const of = (values, { durationNs, total }) => {
+function ratio({ name, unit, steps }, width) {
+  /** @type {(values: Values, selection: Selection, share: number) => number} */
+  const evaluate = (values, { durationNs, total }, share) => {
     /** @type {number[]} */
     const stack = [];
     for (const step of steps) {
@@ -42,7 +43,10 @@ function ratio({ name, unit, steps }) {
       else if ("duration" in step) stack.push(step.duration * durationNs);
       else if ("event" in step) {
         const { counted, exhaustive, scale } = data.events[step.event];
-        const enough = values === total || exhaustive || values[data.events.length + step.event] >= data.minSamples;
+        const column = data.events.length + step.event;
+        // Few samples where `share` of them would be many give no figure, but do give a colour.
+        const samples = Math.max(values[column], (share * total[column]) / 3);
+        const enough = values === total || exhaustive || samples >= data.minSamples;
         stack.push(counted && enough ? values[step.event] * scale : NaN);
       } else {
         const [left, right] = stack.splice(-2);
@@ -55,15 +59,16 @@ function ratio({ name, unit, steps }) {
   const format = (number) => (Number.isNaN(number) ? "?" : formatNumber(number) + (unit === "%" ? unit : ""));
   return {
     name,
-    of,
+    of: (values, selection) => evaluate(values, selection, 0),
     format,
     heat(values, selection) {
-      const [own, all] = [of(values, selection), of(selection.total, selection)];
+      const own = evaluate(values, selection, values[width] / selection.total[width]);
+      const all = evaluate(selection.total, selection, 0);
       // Half the whole graph's ratio gives -1, and twice it gives 1.
       return own === all ? 0 : clamp((3 * (own - all)) / (Math.abs(own) + Math.abs(all)));
     },
     legend(selection) {
-      const all = of(selection.total, selection);
+      const all = evaluate(selection.total, selection, 0);
       return [`${name} ≤ ${format(all / 2)}`, `≥ ${format(all * 2)}`, "too few samples"];
     },
   };
@@ -107,9 +112,9 @@ export function measuresFor(event) {
   const pairs = data.events.map((other, place) => {
     const perSecond = unit === "ns" && other.unit !== "ns";
     const steps = [{ event: place }, { event }, { apply: "/" }, { number: perSecond ? 1e9 : 1 }, { apply: "*" }];
-    return { name: `${other.name} / ${perSecond ? "second of " : ""}${name}`, unit: "", steps };
+    return { name: `${other.name} / ${perSecond ? "s" : name}`, unit: "", steps };
   });
-  return [...data.metrics, ...pairs.filter((_, place) => place !== event)].map(ratio);
+  return [...data.metrics, ...pairs.filter((_, place) => place !== event)].map((it) => ratio(it, event));
 }
 
 /** @param {number} heat from blue at -1 to red at 1, and grey for NaN */

@@ -58,6 +58,7 @@ export class Graph {
       });
     }
     byId("sheet", HTMLElement).style.height = `${this.#rows.length * ROW}px`;
+    this.#placeCursor();
     this.draw();
   }
 
@@ -74,10 +75,20 @@ export class Graph {
       pen.globalAlpha = node.depth < this.zoomed.depth ? 0.55 : 1;
       pen.fillStyle = this.colourOf(node);
       pen.fillRect(left, top, width > 3 ? width - 1 : width, ROW - 1);
-      pen.fillStyle = pen.strokeStyle = ink;
-      if (width > 28) pen.fillText(label(pen, node, width - 8), left + 4, top + ROW / 2);
-      if (node === this.current) pen.strokeRect(left + 0.5, top + 0.5, width - 2, ROW - 2);
+      if (width < 28) continue;
+      pen.fillStyle = ink;
+      pen.fillText(label(pen, node, width - 8), left + 4, top + ROW / 2);
     }
+  }
+
+  /** An element of its own, so that pointing draws nothing again. */
+  #placeCursor() {
+    const box = this.#rows[this.current.depth]?.find(({ node }) => node === this.current);
+    const cursor = byId("cursor", HTMLElement);
+    cursor.hidden = !box;
+    if (!box) return;
+    const place = { left: box.left, top: box.node.depth * ROW, width: box.width - 1, height: ROW - 1 };
+    for (const [side, pixels] of Object.entries(place)) cursor.style.setProperty(side, `${pixels}px`);
   }
 
   /** @param {MouseEvent} mouse */
@@ -93,7 +104,7 @@ export class Graph {
     if (!node || node === this.current) return;
     this.current = node;
     this.describe(node);
-    this.draw();
+    this.#placeCursor();
   }
 
   /** @param {KeyboardEvent} key */

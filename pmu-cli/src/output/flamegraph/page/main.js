@@ -171,6 +171,7 @@ byId("title", HTMLElement).textContent = data.title;
 byId("notes", HTMLElement).append(...data.notes.map((note) => element("li", note)));
 widthMenu.append(...data.events.map(({ name }) => new Option(name)));
 widthMenu.selectedIndex = data.event;
+byId("drawer", HTMLDetailsElement).open = innerHeight >= 900;
 
 widthMenu.addEventListener("change", grow);
 invertBox.addEventListener("change", grow);
