@@ -87,7 +87,7 @@ fn title(rows: &Rows, row: &Row, calls: &Span) -> String {
         units::count(calls.wall.count)
     );
     if calls.unfinished > 0 {
-        title += &format!(", and {} that never ended", units::count(calls.unfinished));
+        title += &format!(", and {} unfinished", units::count(calls.unfinished));
     }
     title
 }
@@ -139,10 +139,12 @@ fn histogram(event: &EventInfo, histogram: &Histogram, style: Style) -> Grid {
     }
     let first = counts.iter().position(|&count| count > 0).unwrap_or(0);
     let last = counts.iter().rposition(|&count| count > 0).unwrap_or(0);
-    let (edges, counts) = (&edges[first..=last], &counts[first..=last]);
+    let bars: Vec<(u64, u64)> = (first..=last).map(|at| (edges[at], counts[at])).collect();
+    // An empty stretch is one line, from its least value.
+    let bars = || bars.chunk_by(|a, b| a.1 == 0 && b.1 == 0).map(|run| run[0]);
     let greatest = counts.iter().copied().max().unwrap_or(0) as f64;
     let longest = LONGEST_BAR.min(style.wrap_width().saturating_sub(36)) as f64;
-    let bar = |&count: &u64| match (longest * count as f64 / greatest).round() as usize {
+    let bar = |(_, count): (u64, u64)| match (longest * count as f64 / greatest).round() as usize {
         // The rare slow call is the one that is looked for.
         0 if count > 0 => "▏".to_owned(),
         length => "█".repeat(length),
@@ -152,14 +154,14 @@ fn histogram(event: &EventInfo, histogram: &Histogram, style: Style) -> Grid {
         Column::new(
             &title,
             Kind::Number,
-            edges.iter().map(|&it| units::amount(event, it)),
+            bars().map(|(edge, _)| units::amount(event, edge)),
         ),
         Column::new(
             "calls",
             Kind::Number,
-            counts.iter().map(|&it| units::count(it)),
+            bars().map(|(_, count)| units::count(count)),
         ),
-        Column::new("", Kind::Label, counts.iter().map(bar)),
+        Column::new("", Kind::Label, bars().map(bar)),
     ];
     Grid::new(columns, style)
 }
