@@ -97,7 +97,7 @@ impl Results {
             [peer] => peer.to_string(),
             _ => format!("the best of {}", peers.join(", ")),
         };
-        judge(
+        self.judge(
             &format!("{ours} / {against}, {unit}"),
             &estimate,
             Some(ratio),
@@ -108,7 +108,7 @@ impl Results {
     pub fn above(&self, unit: &str, ours: &str, floor: &str, at_most: Option<f64>) {
         let (a, b) = (&self.series[unit][ours], &self.series[unit][floor]);
         let gap = |drawn: &[usize]| median(drawn.iter().map(|&round| a[round] - b[round]));
-        judge(
+        self.judge(
             &format!("{ours} - {floor}, {unit}"),
             &Estimate::of(self.rounds, gap),
             at_most,
@@ -118,21 +118,19 @@ impl Results {
     /// Target: `ours` costs at most `limit`.
     pub fn at_most(&self, unit: &str, ours: &str, limit: f64) {
         let estimate = Estimate::of(self.rounds, |drawn| self.median(unit, ours, drawn));
-        judge(&format!("{ours}, {unit}"), &estimate, Some(limit));
+        self.judge(&format!("{ours}, {unit}"), &estimate, Some(limit));
     }
 
     fn median(&self, unit: &str, name: &str, drawn: &[usize]) -> f64 {
         let values = &self.series[unit][name];
         median(drawn.iter().map(|&round| values[round]))
     }
-}
 
-fn judge(what: &str, estimate: &Estimate, at_most: Option<f64>) {
-    match at_most {
-        Some(limit) => println!(
-            "=> {what}: {estimate}; target {limit}: {}",
-            estimate.verdict(limit)
-        ),
-        None => println!("=> {what}: {estimate}"),
+    fn judge(&self, what: &str, estimate: &Estimate, at_most: Option<f64>) {
+        let verdict = at_most.map(|limit| match self.rounds {
+            ENOUGH_ROUNDS.. => format!("; target {limit}: {}", estimate.verdict(limit)),
+            _ => format!("; target {limit}: unresolved, with so few rounds"),
+        });
+        println!("=> {what}: {estimate}{}", verdict.unwrap_or_default());
     }
 }

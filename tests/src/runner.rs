@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use libtest_mimic::{Arguments, Completion, Trial};
 use rustix::process::{Pid, Signal, kill_current_process_group, kill_process_group};
+use rustix::thread::{CpuSet, sched_setaffinity};
 
 use crate::{Cgroup, Need, in_guest};
 
@@ -93,6 +94,12 @@ impl Test {
         });
         if let Some(reason) = self.needs.iter().find_map(|need| need.unmet()) {
             skip(&reason);
+        }
+        if in_guest() && self.needs.contains(&Need::Counters) {
+            // QEMU has one instruction count for all CPUs, so the others must stay idle.
+            let mut first = CpuSet::new();
+            first.set(0);
+            sched_setaffinity(None, &first).expect("a guest has a first CPU");
         }
         match (self.body)() {
             Ok(()) => ExitCode::SUCCESS,

@@ -22,6 +22,20 @@ pub struct Machine<'a> {
 impl Machine<'_> {
     /// Gives each line of the console to `show`, and returns whether the job succeeded.
     pub fn boot(&self, mut show: impl FnMut(&str)) -> Result<bool> {
+        // Rarely, QEMU runs a stale copy of code that another CPU has patched, and the kernel dies.
+        let mut is_qemus_fault = false;
+        let succeeded = self.boot_once(|line| {
+            is_qemus_fault |= line.contains("int3: 0000");
+            show(line);
+        })?;
+        if succeeded || !is_qemus_fault {
+            return Ok(succeeded);
+        }
+        show("The emulator lost a race with the kernel's code patching. Booting again.");
+        self.boot_once(show)
+    }
+
+    fn boot_once(&self, mut show: impl FnMut(&str)) -> Result<bool> {
         let (hardware, console) = match self.arch {
             Arch::X86_64 => ("-accel tcg -cpu max", "ttyS0"),
             // With -icount the PMU counts instructions exactly, and each takes a nanosecond.
