@@ -218,7 +218,8 @@ fn blame(context: Context, host: &Cpu, task: Task, waits: &Waits, record: &mut T
     give(QUOTA, throttled);
     // A wait longer than the turns that are remembered is shared in their proportions.
     let (end, rest) = (waits.since & !PHASE, length - throttled);
-    let turn = |age: usize| &host.turns[opaque((host.turn as usize).wrapping_sub(age)) % TURNS];
+    // Were the loop to count in turns, not ages, the verifier could not see its end.
+    let turn = |age| &host.turns[(host.turn as usize).wrapping_sub(opaque(age)) % TURNS];
     let start = (end - rest).max(turn(TURNS - 1).since_ns).min(end);
     let mut given = 0;
     for age in 0..TURNS {

@@ -165,6 +165,7 @@ impl Session {
     /// The last cut, after which nothing is measured.
     pub fn stop(&mut self) -> Result<Profile> {
         let delta = self.worker.ask(|collector| collector.cut(true))?;
+        self.worker.tell(Collector::detach)?;
         Ok(self.profile(delta))
     }
 

@@ -125,6 +125,28 @@ pub fn attach_tracepoint(program: impl AsFd, name: Option<&str>) -> io::Result<O
     unsafe { bpf_fd(bpf_cmd::BPF_RAW_TRACEPOINT_OPEN, &mut attr) }
 }
 
+/// Puts a program at many offsets of one file, in every process. `semaphores` has a file offset, or 0, for each.
+pub fn attach_uprobes(
+    program: impl AsFd,
+    path: &CStr,
+    offsets: &[u64],
+    semaphores: &[u64],
+) -> io::Result<OwnedFd> {
+    assert_eq!(offsets.len(), semaphores.len());
+    let mut attr = zeroed();
+    attr.link_create.__bindgen_anon_1.prog_fd = raw(program);
+    attr.link_create.attach_type = bpf_attach_type::BPF_TRACE_UPROBE_MULTI as u32;
+    attr.link_create.__bindgen_anon_3.uprobe_multi.path = path.as_ptr() as u64;
+    attr.link_create.__bindgen_anon_3.uprobe_multi.offsets = offsets.as_ptr() as u64;
+    attr.link_create
+        .__bindgen_anon_3
+        .uprobe_multi
+        .ref_ctr_offsets = semaphores.as_ptr() as u64;
+    attr.link_create.__bindgen_anon_3.uprobe_multi.cnt = offsets.len() as u32;
+    // SAFETY: the kernel reads a C string, and two arrays of `cnt` words.
+    unsafe { bpf_fd(bpf_cmd::BPF_LINK_CREATE, &mut attr) }
+}
+
 /// Reading the file to its end runs the program on every task.
 pub fn iterate(program: impl AsFd) -> io::Result<OwnedFd> {
     let mut attr = zeroed();

@@ -99,13 +99,8 @@ impl Blueprint {
 
     /// Runs a program with `hook` wherever `source` fires.
     pub(super) fn attach(&mut self, label: &str, source: &Source, hook: Hook) -> Result<()> {
-        let uprobe = |path: &std::path::Path, offset, semaphore| Point::Uprobe {
-            path: path.to_owned(),
-            offset,
-            semaphore,
-        };
         let on_probe = program_for(hook, "on_probe", "span_probe");
-        let (program, points) = match source {
+        let (program, point) = match source {
             &Source::Syscall { number, exit } => {
                 self.attachments.push(Attachment::to_syscalls(
                     exit,
@@ -118,48 +113,31 @@ impl Blueprint {
             }
             Source::Tracepoint { name, .. } => (
                 program_for(hook, "on_tracepoint", "span_tracepoint"),
-                vec![Point::Tracepoint(name.clone())],
+                Point::Tracepoint(name.clone()),
             ),
-            Source::Probe(Probe::Kprobe { symbol }) => {
-                (on_probe, vec![Point::Kprobe(symbol.clone())])
-            }
+            Source::Probe(Probe::Kprobe { symbol }) => (on_probe, Point::Kprobe(symbol.clone())),
             Source::Probe(Probe::Uprobe { path, symbol }) => {
-                let found = probe::entries(path, symbol)?;
-                (
-                    on_probe,
-                    found
-                        .offsets
-                        .iter()
-                        .map(|&offset| uprobe(&found.path, offset, None))
-                        .collect(),
-                )
+                let probe::Entries { path, offsets } = probe::entries(path, symbol)?;
+                (on_probe, Point::in_file(path, offsets))
             }
             Source::Probe(Probe::Usdt {
                 path,
                 provider,
                 name,
             }) => {
-                let found = probe::usdt(path, provider, name)?;
-                (
-                    on_probe,
-                    found
-                        .sites
-                        .iter()
-                        .map(|site| uprobe(&found.path, site.offset, site.semaphore))
-                        .collect(),
-                )
+                let probe::UsdtSites { path, sites } = probe::usdt(path, provider, name)?;
+                (on_probe, Point::Uprobes { path, sites })
             }
             Source::Counter(_) | Source::OffCpu | Source::RunqueueWait => {
                 anyhow::bail!("{label} has no place to attach to")
             }
         };
-        self.attachments
-            .extend(points.into_iter().map(|point| Attachment {
-                label: label.to_owned(),
-                program,
-                hook,
-                point,
-            }));
+        self.attachments.push(Attachment {
+            label: label.to_owned(),
+            program,
+            hook,
+            point,
+        });
         Ok(())
     }
 }

@@ -17,6 +17,7 @@ use super::{Request, Unwind};
 use crate::{
     bad_input,
     event::{Event, Rate, Source},
+    probe::UsdtSite,
 };
 
 /// What the blueprint has to know of the host.
@@ -60,12 +61,24 @@ pub enum Point {
     /// A tracepoint whose arguments have their types.
     Typed(&'static str),
     Tracepoint(String),
-    Uprobe {
+    Uprobes {
         path: PathBuf,
-        offset: u64,
-        semaphore: Option<u64>,
+        sites: Vec<UsdtSite>,
     },
     Kprobe(String),
+}
+
+impl Point {
+    fn in_file(path: PathBuf, offsets: impl IntoIterator<Item = u64>) -> Self {
+        let sites = offsets.into_iter().map(|offset| UsdtSite {
+            offset,
+            semaphore: None,
+        });
+        Self::Uprobes {
+            path,
+            sites: sites.collect(),
+        }
+    }
 }
 
 impl Blueprint {

@@ -77,6 +77,7 @@ impl Blueprint {
         // Exits first, so that no call begins before it can end.
         let mut sites = function.sites.clone();
         sites.sort_by_key(|site| site.enters);
+        let mut alike: indexmap::IndexMap<Hook, Vec<u64>> = indexmap::IndexMap::new();
         for site in sites {
             let mut hook = Hook {
                 role: role::FUNCTION,
@@ -98,11 +99,10 @@ impl Blueprint {
                     *distance = offset.wrapping_sub(site.offset) as i32;
                 }
             }
-            let point = Point::Uprobe {
-                path: function.path.clone(),
-                offset: site.offset,
-                semaphore: None,
-            };
+            alike.entry(hook).or_default().push(site.offset);
+        }
+        for (hook, offsets) in alike {
+            let point = Point::in_file(function.path.clone(), offsets);
             self.attachments.push(Attachment {
                 label: name.to_owned(),
                 program: "span_probe",

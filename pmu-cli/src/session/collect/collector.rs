@@ -274,10 +274,7 @@ impl Collector {
                 .find(|it| it.cpu == cpu)
                 .map_or_else(Reading::default, |it| it.take_reading(event))
         });
-        if is_last {
-            self.attached.detach();
-            self.cpus.iter_mut().for_each(CpuEvents::stop_sampling);
-        }
+
         self.inbox.messages(NO_CPU, &surveyed);
         self.take_losses();
         let sums = std::mem::take(&mut self.inbox.sums);
@@ -300,6 +297,12 @@ impl Collector {
             losses: std::mem::take(&mut self.inbox.losses),
             unfinished,
         })
+    }
+
+    /// Leaves the machine alone. It can take a while, so the last delta goes first.
+    pub fn detach(&mut self) {
+        self.cpus.clear();
+        self.attached.detach();
     }
 
     fn take_uncore(&mut self) {

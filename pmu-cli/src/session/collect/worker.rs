@@ -61,16 +61,20 @@ impl Worker {
         })
     }
 
+    pub fn tell(&self, job: impl FnOnce(&mut Collector) + Send + 'static) -> Result<()> {
+        if let Some(jobs) = &self.jobs {
+            let _ = jobs.send(Box::new(job));
+        }
+        Ok(rustix::io::write(&self.wake, &1u64.to_ne_bytes()).map(drop)?)
+    }
+
     /// Has the collector do something, and waits for its answer.
     pub fn ask<T: Send + 'static>(
         &mut self,
         job: impl FnOnce(&mut Collector) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, answer) = mpsc::channel();
-        if let Some(jobs) = &self.jobs {
-            let _ = jobs.send(Box::new(move |collector| drop(reply.send(job(collector)))));
-            rustix::io::write(&self.wake, &1u64.to_ne_bytes())?;
-        }
+        self.tell(move |collector| drop(reply.send(job(collector))))?;
         answer.recv().unwrap_or_else(|_| {
             self.finish()
                 .and(Err(anyhow::anyhow!("the measurement has stopped")))
@@ -145,7 +149,10 @@ fn run(
             match jobs.try_recv() {
                 Ok(job) => job(&mut collector),
                 Err(mpsc::TryRecvError::Empty) => break,
-                Err(mpsc::TryRecvError::Disconnected) => return Ok(()),
+                Err(mpsc::TryRecvError::Disconnected) => {
+                    collector.detach();
+                    return Ok(());
+                }
             }
         }
         if has_moved {

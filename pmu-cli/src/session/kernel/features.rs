@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub const TASK_ITERATOR: &str = "bpf_iter_task";
-const TYPES: [&str; 21] = [
+const TYPES: [&str; 22] = [
+    "bpf_uprobe_multi_link",
     "rq",
     "task_struct",
     "cfs_rq",

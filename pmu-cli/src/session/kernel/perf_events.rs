@@ -63,10 +63,6 @@ impl CpuEvents {
         }
         sum
     }
-
-    pub fn stop_sampling(&mut self) {
-        self.samplers.clear();
-    }
 }
 
 impl PerfEvents {
