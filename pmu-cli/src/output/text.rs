@@ -67,9 +67,10 @@ pub fn fit_function(name: &str, room: usize) -> Cow<'_, str> {
     }
     let mut short = String::new();
     let mut depth = 0usize;
-    for c in name.chars() {
-        let follows_name = short.ends_with(|c: char| c.is_alphanumeric() || "_>".contains(c));
+    for (at, c) in name.char_indices() {
+        let follows_name = short.ends_with(|c: char| c.is_alphanumeric() || "_>:".contains(c));
         match c {
+            '>' if depth > 0 && name[..at].ends_with('-') => {}
             '<' | '(' if depth > 0 => depth += 1,
             '<' | '(' if follows_name => {
                 depth = 1;
@@ -134,5 +135,9 @@ mod tests {
     fn a_long_function_loses_its_arguments_first() {
         let name = "std::vector<std::pair<int, long>>::push_back(std::pair<int, long>&&)";
         assert_eq!(fit_function(name, 40), "std::vector<…>::push_back(…)");
+        assert_eq!(
+            fit_function("thread::spawn::<fn(u32) -> u64, u64>", 30),
+            "thread::spawn::<…>"
+        );
     }
 }
