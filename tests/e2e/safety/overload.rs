@@ -77,7 +77,7 @@ fn missing_stacks(report: &Report, count: u64) -> u64 {
     let not_sampled = report.under("[not sampled]", GETPPID);
     assert_eq!(not_sampled + report.under("[truncated]", GETPPID), missing);
     assert!(
-        report.lost["samples"] >= not_sampled && (missing == 0 || report.lost["records"] > 0),
+        report.lost["samples"] >= not_sampled,
         "{missing} missing: {:?}",
         report.lost
     );

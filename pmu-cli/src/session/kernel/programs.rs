@@ -268,7 +268,9 @@ fn rejection(program: &bpf::Program, error: &std::io::Error) -> anyhow::Error {
     let log = program.verifier_log();
     log::debug!("{log}");
     let last: Vec<_> = log.lines().rev().skip(1).take(2).collect();
-    let is_locked_down = log.contains("bpf_probe_read_kernel") && log.contains("func");
+    let is_locked_down = ["unknown func", "cannot use helper"]
+        .iter()
+        .any(|words| log.contains(&format!("{words} bpf_probe_read_kernel")));
     match (require_helpers(), last.as_slice()) {
         (Err(missing), _) => missing,
         (_, [reason, ..]) if !is_locked_down => anyhow!(
