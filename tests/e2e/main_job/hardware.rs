@@ -40,7 +40,7 @@ fn instructions_have_the_known_total_and_split() -> Result<()> {
     assert_within("instructions", report.total("instructions"), LENGTH, 1.0);
     assert_split(&report, "instructions");
     assert_split(&report, "cycles");
-    report.assert_nothing_lost();
+    assert_eq!(report.lost["samples"] + report.lost["counter_reads"], 0);
     Ok(())
 }
 
