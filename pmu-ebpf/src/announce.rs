@@ -139,8 +139,8 @@ pub fn cgroup_of<O: Output>(output: O, cpu: &Cpu, task: Task) {
 pub fn send_cgroup(output: impl Output, cgroup: Cgroup) -> bool {
     Scratch::with(|scratch| {
         (scratch.cursor, scratch.filled) = (cgroup.address(), 0);
-        for _ in 0..CGROUP_DEPTH {
-            if !append_cgroup(scratch.index) {
+        for _ in 0..opaque(CGROUP_DEPTH) {
+            if !append_cgroup(scratch) {
                 break;
             }
         }
@@ -153,10 +153,9 @@ pub fn send_cgroup(output: impl Output, cgroup: Cgroup) -> bool {
 
 verified_once! {
     /// Adds a record for the cgroup at the cursor, moves on to its parent, and says whether there is one.
-    fn append_cgroup(index: u64) -> bool {
+    fn append_cgroup(scratch: &mut Scratch) -> bool {
         const HEAD: usize = size_of::<CgroupRecord>() / 8;
         const NAME: usize = 32;
-        let Some(scratch) = Scratch::at(index) else { return false };
         let at = opaque(scratch.filled as usize).min(CGROUP_DEPTH * (HEAD + NAME));
         let Some((head, name)) = (scratch.chain.tail.get_mut(at..))
             .and_then(|rest| rest.split_first_chunk_mut::<HEAD>())

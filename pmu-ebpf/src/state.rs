@@ -8,7 +8,7 @@ use pmu_common::{
 use crate::kernel::{
     atomic, helpers,
     maps::{CPUS, Entries, SCRATCH},
-    shared,
+    opaque, shared,
 };
 
 pub const TURNS: usize = 8;
@@ -128,7 +128,7 @@ impl Scratch {
     #[inline(never)]
     fn claim() -> u64 {
         let first = helpers::cpu() * LEVELS;
-        for level in 0..LEVELS {
+        for level in 0..opaque(LEVELS as usize) as u32 {
             let index = u64::from(first + level);
             let Some(scratch) = Self::at(index) else {
                 break;

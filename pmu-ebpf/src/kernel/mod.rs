@@ -42,21 +42,32 @@ macro_rules! program {
     };
 }
 
-/// Defines a function that the verifier checks once, not once for each turn of the loop around it.
+/// Tells the compiler that `value` is read and written behind its back.
+#[inline(always)]
+pub fn expose<T>(value: &mut T) {
+    // SAFETY: no instruction is emitted.
+    unsafe { core::arch::asm!("/* {0} */", in(reg) value, options(nostack)) };
+}
+
+/// Defines a function on a scratch space that the verifier checks once, not once for each turn of
+/// the loop around it. Such a function takes only numbers, so it looks the scratch space up again.
 macro_rules! verified_once {
-    ($(#[$doc:meta])* fn $name:ident($($argument:ident: u64),*) -> bool $body:block) => {
+    ($(#[$doc:meta])* fn $name:ident($scratch:ident: &mut Scratch $(, $argument:ident: u64)*) -> bool $body:block) => {
         $(#[$doc])*
         #[inline(always)]
-        fn $name($($argument: u64),*) -> bool {
+        fn $name(scratch: &mut Scratch $(, $argument: u64)*) -> bool {
             #[allow(unsafe_code, reason = "only an exported function is global to the verifier")]
             #[unsafe(no_mangle)]
             #[inline(never)]
-            extern "C" fn $name($($argument: u64),*) -> u64 {
+            extern "C" fn $name(index: u64 $(, $argument: u64)*) -> u64 {
                 #[inline(always)]
-                fn run($($argument: u64),*) -> bool $body
-                run($($argument),*).into()
+                fn run($scratch: &mut Scratch $(, $argument: u64)*) -> bool $body
+                Scratch::at(index).is_some_and(|scratch| run(scratch $(, $argument)*)).into()
             }
-            $name($($argument),*) != 0
+            $crate::kernel::expose(scratch);
+            let result = $name(scratch.index $(, $argument)*);
+            $crate::kernel::expose(scratch);
+            result != 0
         }
     };
 }

@@ -16,8 +16,8 @@ const WINDOWS: usize = 192;
 #[inline(always)]
 pub fn walk(scratch: &mut Scratch) {
     scratch.cursor = scratch.stack.record.fp;
-    for _ in 0..WINDOWS {
-        if !walk_window(scratch.index) {
+    for _ in 0..opaque(WINDOWS) {
+        if !walk_window(scratch) {
             break;
         }
     }
@@ -25,8 +25,7 @@ pub fn walk(scratch: &mut Scratch) {
 
 verified_once! {
     /// Follows the frames that one read reaches, and says whether there are more.
-    fn walk_window(index: u64) -> bool {
-        let Some(scratch) = Scratch::at(index) else { return false };
+    fn walk_window(scratch: &mut Scratch) -> bool {
         let start = scratch.cursor;
         // The next page may not exist.
         let size = (PAGE - start % PAGE).clamp(16, WINDOW);

@@ -40,8 +40,7 @@ pub fn top(task: Task, memory: Memory, sp: u64) -> u64 {
 
 verified_once! {
     /// Reads from `scratch.cursor` to the end of its page or the stack's top, and moves past that.
-    fn read_page(index: u64) -> bool {
-        let Some(scratch) = Scratch::at(index) else { return false };
+    fn read_page(scratch: &mut Scratch) -> bool {
         let (start, record) = (scratch.cursor, &scratch.stack.record);
         let size = (PAGE - start % PAGE).min(record.top.saturating_sub(start));
         scratch.page.record = Header { kind: record_kind::MEMORY, tail: size as u16, ..record.header };
@@ -56,7 +55,7 @@ verified_once! {
 pub fn send(context: Context, scratch: &mut Scratch) -> Option<()> {
     scratch.cursor = scratch.stack.record.sp;
     for _ in 0..pages() {
-        if !read_page(scratch.index) {
+        if !read_page(scratch) {
             break;
         }
         let size = size_of::<Header>() + usize::from(scratch.page.record.tail);
@@ -85,19 +84,19 @@ pub fn hash(scratch: &mut Scratch, memory: Memory) {
     scratch.libraries_start = memory.mmap_base().saturating_sub(MMAP_REACH).max(1 << 32);
     scratch.cursor = scratch.stack.record.sp;
     for _ in 0..pages() {
-        if !hash_page(scratch.index) {
+        if !hash_page(scratch) {
             break;
         }
     }
 }
 
 verified_once! {
-    fn hash_page(index: u64) -> bool {
-        if !read_page(index) {
+    fn hash_page(scratch: &mut Scratch) -> bool {
+        if !read_page(scratch) {
             return false;
         }
-        for block in 0..PAGE_WORDS / BLOCK_WORDS {
-            if !hash_block(index, block as u64) {
+        for block in 0..opaque(PAGE_WORDS / BLOCK_WORDS) {
+            if !hash_block(scratch, block as u64) {
                 break;
             }
         }
@@ -107,8 +106,7 @@ verified_once! {
 
 verified_once! {
     /// Hashes some of the page that was read, and says whether there is more of it.
-    fn hash_block(index: u64, block: u64) -> bool {
-        let Some(scratch) = Scratch::at(index) else { return false };
+    fn hash_block(scratch: &mut Scratch, block: u64) -> bool {
         let first = opaque(block as usize) % (PAGE_WORDS / BLOCK_WORDS) * BLOCK_WORDS;
         let words = (usize::from(scratch.page.record.tail) / 8).saturating_sub(first);
         // arm64 signs return addresses in their top bits.

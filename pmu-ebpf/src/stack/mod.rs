@@ -98,15 +98,14 @@ fn identify(scratch: &mut Scratch, task: Task) -> u64 {
         memory::hash(scratch, memory);
     }
     if hook().kernel_stack != kernel_stack::NONE {
-        hash_kernel_frames(scratch.index);
+        hash_kernel_frames(scratch);
     }
     // Small ids are those of streamed stacks.
     scratch.hash | 1 << 63
 }
 
 verified_once! {
-    fn hash_kernel_frames(index: u64) -> bool {
-        let Some(scratch) = Scratch::at(index) else { return false };
+    fn hash_kernel_frames(scratch: &mut Scratch) -> bool {
         let count = usize::from(scratch.stack.record.header.tail) / 8;
         scratch.hash = scratch.stack.tail.iter().take(count).fold(scratch.hash, |hash, &frame| mix(hash, frame));
         true
