@@ -32,9 +32,9 @@ pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
 }
 
-/// Polls until `condition` holds, and fails after a minute.
+/// Polls until `condition` holds, and fails after a minute, or four under emulation.
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> Result<bool>) -> Result<()> {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let deadline = Instant::now() + Duration::from_mins(if crate::in_guest() { 4 } else { 1 });
     while !condition()? {
         ensure!(Instant::now() < deadline, "gave up waiting for {what}");
         thread::sleep(Duration::from_millis(5));
