@@ -138,6 +138,7 @@ impl MeasureFlags {
             slower_than: self.slower_than,
             debug_dirs: self.debug_dirs.clone(),
             lines: true,
+            frugal: false,
         })
     }
 }

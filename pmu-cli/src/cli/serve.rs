@@ -136,6 +136,7 @@ fn request(flags: &mut ServeFlags) -> Result<Request> {
         ..Grouping::default()
     };
     let mut request = measure.request(DefaultEvents::Overview, grouping)?;
+    request.frugal = true;
     let machine = Catalog::of_this_host(measure.event_dir.as_deref());
     for rule in &flags.triggers {
         rule.extend(&mut request.plan, &machine)?;

@@ -1,10 +1,9 @@
 //! Names the stacks of a delta, and adds them to a profile.
 
-use std::path::PathBuf;
-
 use smallvec::{SmallVec, smallvec};
 
 use super::{
+    Request,
     collect::{Spot, Stacks},
     kernel::KernelSymbols,
 };
@@ -24,11 +23,12 @@ pub struct Namer {
 }
 
 impl Namer {
-    pub fn new(kernel: KernelSymbols, debug_dirs: Vec<PathBuf>, lines: bool) -> Self {
-        Self {
-            user: Symbolizer::new(debug_dirs, lines),
-            kernel,
+    pub fn new(kernel: KernelSymbols, request: &Request) -> Self {
+        let mut user = Symbolizer::new(request.debug_dirs.clone(), request.lines);
+        if request.frugal {
+            user.be_frugal();
         }
+        Self { user, kernel }
     }
 
     /// Gives the profile's stack for each of `stacks` that is used.

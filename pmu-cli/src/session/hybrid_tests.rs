@@ -32,6 +32,7 @@ fn measure(sysfs: &Sysfs, events: &str, reading: impl Fn(&Encoding) -> Reading) 
         slower_than: None,
         debug_dirs: Vec::new(),
         lines: false,
+        frugal: false,
     };
     let host = Host {
         cpus: 4,

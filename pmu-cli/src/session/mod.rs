@@ -120,8 +120,7 @@ impl Session {
         let namer = match request.grouping.stack {
             true => Some(Namer::new(
                 KernelSymbols::new(programs.plain("name_kernel")?, shared),
-                request.debug_dirs.clone(),
-                request.lines,
+                &request,
             )),
             false => None,
         };

@@ -26,6 +26,8 @@ pub struct Request {
     pub debug_dirs: Vec<PathBuf>,
     /// Whether frames need their source lines.
     pub lines: bool,
+    /// Low cost matters more than the lines and inlined frames of large programs.
+    pub frugal: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -33,6 +33,7 @@ pub type Frames = SmallVec<[Frame; 1]>;
 
 pub struct Symbolizer {
     lines: bool,
+    budget: fn() -> Budget,
     debug_files: DebugFiles,
     server: Option<Debuginfod>,
     files: HashMap<u64, Known>,
@@ -60,12 +61,18 @@ impl Symbolizer {
     pub fn new(debug_dirs: Vec<PathBuf>, lines: bool) -> Self {
         Self {
             lines,
+            budget: Budget::default,
             debug_files: DebugFiles::new(debug_dirs),
             server: Debuginfod::from_environment(),
             files: HashMap::default(),
             jits: JitNames::default(),
             calls: 0,
         }
+    }
+
+    /// Gives up on large DWARF sooner. Names from symbol tables are always read.
+    pub fn be_frugal(&mut self) {
+        self.budget = Budget::frugal;
     }
 
     /// The frames of each place, outermost first. Many places in one call cost least.
@@ -139,7 +146,7 @@ impl Symbolizer {
         let known = self
             .files
             .entry(binary.id)
-            .or_insert_with(|| Known::new(binary));
+            .or_insert_with(|| Known::new(binary, (self.budget)()));
         known.last_asked = self.calls;
         let mut new = offsets.to_vec();
         new.retain(|offset| !known.frames.contains_key(offset));
@@ -224,7 +231,7 @@ impl Symbolizer {
 }
 
 impl Known {
-    fn new(binary: &Arc<Binary>) -> Self {
+    fn new(binary: &Arc<Binary>, budget: Budget) -> Self {
         Self {
             binary: Arc::downgrade(binary),
             module: Arc::new(Module {
@@ -237,7 +244,7 @@ impl Known {
             awaits_download: false,
             last_asked: 0,
             last_read: 0,
-            budget: Budget::default(),
+            budget,
             hurried: Vec::new(),
         }
     }

@@ -7,12 +7,12 @@ use std::{
 
 use rustix::time::{ClockId, clock_gettime};
 
-const AT_ONCE: Duration = Duration::from_secs(10);
-/// After that, a long run gets this part of its time.
-const SHARE: u32 = 50;
 const STEPS_BETWEEN_CHECKS: u32 = 4096;
 
 pub struct Budget {
+    at_once: Duration,
+    /// After that, a long run gets this part of its time.
+    share: u32,
     since: Instant,
     spent: Duration,
 }
@@ -27,6 +27,8 @@ pub struct Deadline {
 impl Default for Budget {
     fn default() -> Self {
         Self {
+            at_once: Duration::from_secs(10),
+            share: 50,
             since: Instant::now(),
             spent: Duration::ZERO,
         }
@@ -34,15 +36,24 @@ impl Default for Budget {
 }
 
 impl Budget {
+    /// For a run that nobody should notice, and whose scrapes wait for the names.
+    pub fn frugal() -> Self {
+        Self {
+            at_once: Duration::from_millis(400),
+            share: 1000,
+            ..Self::default()
+        }
+    }
+
     /// Runs `read`, unless too little is left to be worth a start. False if it did not finish.
     pub fn spend(&mut self, read: impl FnOnce(&Deadline)) -> bool {
-        let left = (AT_ONCE + self.since.elapsed() / SHARE).saturating_sub(self.spent);
-        if left < AT_ONCE / 2 {
+        let left = (self.at_once + self.since.elapsed() / self.share).saturating_sub(self.spent);
+        if left < self.at_once / 2 {
             return false;
         }
         let start = thread_time();
         let deadline = Deadline {
-            end: start + left.min(AT_ONCE),
+            end: start + left.min(self.at_once),
             steps: Cell::new(0),
             has_passed: Cell::new(false),
         };
