@@ -35,14 +35,17 @@ pub fn arrival_ns(current: Task) -> u64 {
 #[inline(never)]
 pub fn rewind(cpu: &mut Cpu, current: Task) {
     let (arrival, is_fresh) = (arrival_ns(current), cpu.is_fresh != 0);
-    counter::each(|index, counter| {
-        if counter.read == read::CLOCK && arrival != 0 {
-            cpu.last[index].count = arrival.max(cpu.last[index].count);
-        } else if !is_fresh && counter.read != read::NEVER {
-            cpu.last[index] = counter::Moment::now()
-                .read(cpu, index, counter)
-                .unwrap_or_default();
-            lose(loss::SWITCHES);
-        }
-    });
+    counter::each_unrolled(
+        #[inline(always)]
+        |index, counter| {
+            if counter.read == read::CLOCK && arrival != 0 {
+                cpu.last[index].count = arrival.max(cpu.last[index].count);
+            } else if !is_fresh && counter.read != read::NEVER {
+                cpu.last[index] = counter::Moment::now()
+                    .read(cpu, index, counter)
+                    .unwrap_or_default();
+                lose(loss::SWITCHES);
+            }
+        },
+    );
 }

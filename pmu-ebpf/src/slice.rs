@@ -152,6 +152,10 @@ fn add_first(context: Context, cpu: &mut Cpu) {
     if maps::insert_new(&READINGS, &cpu.charge.record.slot, &cpu.charge.readings) || add(cpu) {
         return;
     }
+    // The map has room for every key of so coarse a grouping.
+    if config().counted & (by::CGROUP | by::PROCESS) == 0 {
+        return lose(loss::OWNERS);
+    }
     let size = config().counter_count as usize * size_of::<Reading>();
     cpu.charge.record.header.kind = record_kind::READINGS;
     cpu.charge.record.header.tail = size as u16;

@@ -80,6 +80,7 @@ pub fn lose(cause: usize) {
 }
 
 pub const PAGE_WORDS: usize = 512;
+pub const PIECE_PAGES: usize = 4;
 pub const CHAIN_FRAMES: usize = 1024;
 /// A task's program, interrupted by an interrupt's, interrupted by an NMI's.
 pub const LEVELS: u32 = pmu_common::SCRATCH_LEVELS;
@@ -105,7 +106,8 @@ pub struct Scratch {
     pub code_end: u64,
     pub libraries_start: u64,
     pub stack: WithTail<StackRecord, 127>,
-    pub page: WithTail<Header, PAGE_WORDS>,
+    /// Some of the user stack.
+    pub piece: WithTail<Header, { PIECE_PAGES * PAGE_WORDS }>,
     pub chain: WithTail<Header, { CHAIN_FRAMES * 2 }>,
     pub task: WithTail<TaskRecord, 256>,
 }

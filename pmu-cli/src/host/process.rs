@@ -46,3 +46,15 @@ pub fn descriptor_info(fd: impl std::os::fd::AsFd, field: &str) -> u64 {
         })
         .unwrap_or(0)
 }
+
+/// Whether pmutrace sees pids and cgroup paths as the kernel does.
+pub fn is_in_first_namespaces() -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let is_first = |(name, inode)| {
+        fs::metadata(format!("/proc/self/ns/{name}")).is_ok_and(|it| it.ino() == inode)
+    };
+    // The kernel gives the first ones fixed numbers.
+    [("pid", 0xefff_fffc), ("cgroup", 0xefff_fffb)]
+        .into_iter()
+        .all(is_first)
+}

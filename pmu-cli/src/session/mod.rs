@@ -33,7 +33,7 @@ use self::{
 };
 use crate::{
     event::{Source, generic::TYPE_SOFTWARE},
-    host::cgroup,
+    host::{cgroup, process},
     profile::Profile,
     sys::{bpf, launch},
 };
@@ -108,7 +108,9 @@ impl Session {
             shared.clone(),
             &types,
         )?;
-        bpf::run(programs.plain("introduce")?, &0u64, None)?;
+        if !process::is_in_first_namespaces() {
+            bpf::run(programs.plain("introduce")?, &0u64, None)?;
+        }
         let targets = Targets::find(
             &request.target,
             &collector.learn_namespace_root(),

@@ -5,21 +5,27 @@ use pmu_common::{Header, record_kind};
 use super::memory::PAGE;
 use crate::{
     announce::mix,
-    kernel::{Context, Output, helpers, opaque},
+    kernel::{Context, Output, helpers, hook, opaque},
     state::{CHAIN_FRAMES, Scratch},
 };
 
 const WINDOW: u64 = 1024;
 const FRAMES_PER_WINDOW: usize = 24;
-const WINDOWS: usize = 192;
+/// Windows are walked in rounds, since two short loops cost the verifier less than one long one.
+const WINDOWS_PER_ROUND: usize = 16;
+const ROUNDS: usize = 12;
 
 #[inline(always)]
 pub fn walk(scratch: &mut Scratch) {
     scratch.cursor = scratch.stack.record.fp;
-    for _ in 0..opaque(WINDOWS) {
-        if !walk_window(scratch) {
-            break;
-        }
+    if walk_window(scratch) {
+        (0..opaque(ROUNDS)).all(|_| walk_round(scratch));
+    }
+}
+
+verified_once! {
+    fn walk_round(scratch: &mut Scratch) -> bool {
+        (0..opaque(WINDOWS_PER_ROUND)).all(|_| walk_window(scratch))
     }
 }
 
@@ -30,17 +36,19 @@ verified_once! {
         // The next page may not exist.
         let size = (PAGE - start % PAGE).clamp(16, WINDOW);
         let is_plausible = start >= PAGE && start % 8 == 0;
-        if !is_plausible || !helpers::read_user(&mut scratch.page.tail, size, start) {
+        if !is_plausible || !helpers::read_user(&mut scratch.piece.tail, size, start) {
             return false;
         }
-        for _ in 0..FRAMES_PER_WINDOW {
+        // Where stacks are few, loading quickly matters more than walking quickly.
+        let most = if hook().stream != 0 { FRAMES_PER_WINDOW / 4 } else { FRAMES_PER_WINDOW };
+        for _ in 0..most {
             let (fp, frames) = (scratch.cursor, scratch.filled as usize);
             let offset = fp.wrapping_sub(start);
             if offset > size - 16 {
                 break;
             }
             let word = opaque(offset as usize / 8) % (WINDOW as usize / 8);
-            let (saved_fp, return_address) = (scratch.page.tail[word], scratch.page.tail[word + 1]);
+            let (saved_fp, return_address) = (scratch.piece.tail[word], scratch.piece.tail[word + 1]);
             let at = opaque(frames) % CHAIN_FRAMES * 2;
             (scratch.chain.tail[at], scratch.chain.tail[at + 1]) = (saved_fp, return_address);
             scratch.hash = mix(scratch.hash, return_address);

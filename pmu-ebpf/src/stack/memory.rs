@@ -5,11 +5,11 @@ use pmu_common::{Header, record_kind};
 use crate::{
     announce::mix,
     kernel::{Context, Memory, Output, Task, config, helpers, hook, opaque},
-    state::{PAGE_WORDS, Scratch},
+    state::{PAGE_WORDS, PIECE_PAGES, Scratch},
 };
 
 pub const PAGE: u64 = PAGE_WORDS as u64 * 8;
-const PAGES: usize = pmu_common::MAX_STACK_COPY as usize / PAGE as usize + 1;
+const PIECES: usize = pmu_common::MAX_STACK_COPY as usize / (PIECE_PAGES * PAGE as usize) + 1;
 /// What is copied of a stack whose top is unknown, such as a goroutine's.
 const UNKNOWN_TOP: u64 = 2 * PAGE;
 const MAIN_STACK_LIMIT: u64 = 128 << 20;
@@ -17,6 +17,7 @@ const THREAD_STACK_LIMIT: u64 = 16 << 20;
 /// Libraries and threads' stacks are mapped downwards from `mmap_base`, this far at most.
 const MMAP_REACH: u64 = 1 << 40;
 const BLOCK_WORDS: usize = 32;
+const BLOCKS: usize = PIECE_PAGES * PAGE_WORDS / BLOCK_WORDS;
 
 /// Where the copy ends.
 #[inline(always)]
@@ -39,37 +40,43 @@ pub fn top(task: Task, memory: Memory, sp: u64) -> u64 {
 }
 
 verified_once! {
-    /// Reads from `scratch.cursor` to the end of its page or the stack's top, and moves past that.
-    fn read_page(scratch: &mut Scratch) -> bool {
-        let (start, record) = (scratch.cursor, &scratch.stack.record);
-        let size = (PAGE - start % PAGE).min(record.top.saturating_sub(start));
-        scratch.page.record = Header { kind: record_kind::MEMORY, tail: size as u16, ..record.header };
-        scratch.cursor = start + size;
-        // A frame may be larger than what it has touched. A page that is absent reads as zeros.
-        helpers::read_user(&mut scratch.page.tail, size, start);
-        size != 0
+    /// Reads the next few pages of the stack, and says whether there were any.
+    fn read_piece(scratch: &mut Scratch) -> bool {
+        let mut filled = 0;
+        for _ in 0..opaque(PIECE_PAGES) {
+            let start = scratch.cursor;
+            let size = (PAGE - start % PAGE).min(scratch.stack.record.top.saturating_sub(start));
+            let room = scratch.piece.tail.get_mut(opaque(filled / 8).min((PIECE_PAGES - 1) * PAGE_WORDS)..);
+            let Some(page) = room.and_then(<[u64]>::first_chunk_mut::<PAGE_WORDS>).filter(|_| size != 0) else { break };
+            // A frame may be larger than what it has touched. A page that is absent reads as zeros.
+            helpers::read_user(page, size, start);
+            scratch.cursor = start + size;
+            filled += size as usize;
+        }
+        scratch.piece.record = Header { kind: record_kind::MEMORY, tail: filled as u16, ..scratch.stack.record.header };
+        filled != 0
     }
 }
 
 #[inline(always)]
 pub fn send(context: Context, scratch: &mut Scratch) -> Option<()> {
     scratch.cursor = scratch.stack.record.sp;
-    for _ in 0..pages() {
-        if !read_page(scratch) {
+    for _ in 0..pieces() {
+        if !read_piece(scratch) {
             break;
         }
-        let size = size_of::<Header>() + usize::from(scratch.page.record.tail);
-        context.send(&scratch.page, size).then_some(())?;
+        let size = size_of::<Header>() + usize::from(scratch.piece.record.tail);
+        context.send(&scratch.piece, size).then_some(())?;
     }
     Some(())
 }
 
 #[inline(always)]
-fn pages() -> usize {
+fn pieces() -> usize {
     if config().copy_limit == 0 {
         hook().at_entry as usize
     } else {
-        PAGES
+        PIECES
     }
 }
 
@@ -77,25 +84,25 @@ fn pages() -> usize {
 /// where they are. Copies that differ only in other data unwind alike, so one of them is enough.
 #[inline(always)]
 pub fn hash(scratch: &mut Scratch, memory: Memory) {
-    if pages() == 0 {
+    if pieces() == 0 {
         return;
     }
     (scratch.code_start, scratch.code_end) = (memory.code_start(), memory.code_end());
     scratch.libraries_start = memory.mmap_base().saturating_sub(MMAP_REACH).max(1 << 32);
     scratch.cursor = scratch.stack.record.sp;
-    for _ in 0..pages() {
-        if !hash_page(scratch) {
+    for _ in 0..pieces() {
+        if !hash_piece(scratch) {
             break;
         }
     }
 }
 
 verified_once! {
-    fn hash_page(scratch: &mut Scratch) -> bool {
-        if !read_page(scratch) {
+    fn hash_piece(scratch: &mut Scratch) -> bool {
+        if !read_piece(scratch) {
             return false;
         }
-        for block in 0..opaque(PAGE_WORDS / BLOCK_WORDS) {
+        for block in 0..opaque(BLOCKS) {
             if !hash_block(scratch, block as u64) {
                 break;
             }
@@ -105,14 +112,14 @@ verified_once! {
 }
 
 verified_once! {
-    /// Hashes some of the page that was read, and says whether there is more of it.
+    /// Hashes some of the piece that was read, and says whether there is more of it.
     fn hash_block(scratch: &mut Scratch, block: u64) -> bool {
-        let first = opaque(block as usize) % (PAGE_WORDS / BLOCK_WORDS) * BLOCK_WORDS;
-        let words = (usize::from(scratch.page.record.tail) / 8).saturating_sub(first);
+        let first = opaque(block as usize) % BLOCKS * BLOCK_WORDS;
+        let words = (usize::from(scratch.piece.record.tail) / 8).saturating_sub(first);
         // arm64 signs return addresses in their top bits.
         let address_bits = if config().is_arm64 != 0 { (1 << 48) - 1 } else { u64::MAX };
         let mut hash = scratch.hash;
-        for &word in scratch.page.tail[first..first + BLOCK_WORDS].iter().take(words) {
+        for &word in scratch.piece.tail[first..first + BLOCK_WORDS].iter().take(words) {
             let word = word & address_bits;
             let matters = within(word, scratch.code_start, scratch.code_end) | within(word, scratch.libraries_start, 1 << 48);
             hash = mix(hash, word & matters);

@@ -76,7 +76,8 @@ fn describe(scratch: &mut Scratch, task: Task, kernel_bytes: usize) {
     (record.flags, record.ip, record.sp, record.top) = (0, 0, 0, 0);
     if let Some((memory, registers)) = task.memory().zip(task.registers()) {
         record.flags = stack_flag::HAS_USER | (u64::from(hook().at_entry) * stack_flag::AT_ENTRY);
-        (record.ip, record.sp) = (registers.ip(), registers.sp());
+        // Copies are made of whole words.
+        (record.ip, record.sp) = (registers.ip(), registers.sp() & !7);
         (record.fp, record.lr) = (registers.fp(), registers.lr());
         (record.bx, record.di) = registers.bx_and_di();
         record.top = memory::top(task, memory, record.sp);

@@ -56,7 +56,7 @@ impl Sizes {
             if has_names {
                 MANY_KEYS + 32 * config.cpus
             } else {
-                (few * config.cpus).min(MANY_KEYS) + 16
+                (few * config.cpus).min(MANY_KEYS.max(4 * config.cpus)) + 16
             }
         };
 

@@ -10,8 +10,28 @@ use super::{Constants, instruction::*};
 enum Value {
     Unknown,
     Number(u64),
+    /// A number with no bits but some of these. The compiler combines conditions as bits.
+    Bits(u64),
     /// An offset in the frozen map with this descriptor.
     Constant(i32, u64),
+}
+
+impl Value {
+    /// The bits that may be set.
+    fn bits(self) -> u64 {
+        match self {
+            Self::Number(bits) | Self::Bits(bits) => bits,
+            Self::Unknown | Self::Constant(..) => u64::MAX,
+        }
+    }
+
+    fn within(bits: u64) -> Self {
+        match bits {
+            0 => Self::Number(0),
+            u64::MAX => Self::Unknown,
+            bits => Self::Bits(bits),
+        }
+    }
 }
 
 /// The registers, then the stack's slots.
@@ -83,8 +103,9 @@ fn merge(known: Entry<usize, State>, arriving: &State) -> bool {
         .iter_mut()
         .zip(&arriving.0)
     {
-        if *known != Value::Unknown && known != arriving {
-            (*known, has_changed) = (Value::Unknown, true);
+        if known != arriving {
+            let merged = Value::within(known.bits() | arriving.bits());
+            has_changed |= std::mem::replace(known, merged) != merged;
         }
     }
     has_changed
@@ -107,8 +128,8 @@ impl Folder<'_> {
             {
                 let is_refused = it.class() == ALU
                     && match it.operation() {
-                        0x30 | 0x90 => immediate == 0,
-                        0x60 | 0x70 | 0xc0 => !(0..64).contains(&immediate),
+                        DIVIDE | REMAINDER => immediate == 0,
+                        SHIFT_LEFT | SHIFT_RIGHT | SHIFT_SIGNED => !(0..64).contains(&immediate),
                         _ => false,
                     };
                 if is_refused {
@@ -231,10 +252,12 @@ fn calculate(operation: u8, left: Value, right: Value) -> Value {
         (ADD, Constant(map, offset), Number(more)) | (ADD, Number(more), Constant(map, offset)) => {
             Constant(map, offset.wrapping_add(more))
         }
-        (0x20 | 0x50, Number(0), _) | (0x20 | 0x50, _, Number(0)) => Number(0),
+        (MULTIPLY, Number(0), _) | (MULTIPLY, _, Number(0)) => Number(0),
         (_, Number(left), Number(right)) => {
             arithmetic(operation, left, right).map_or(Unknown, Number)
         }
+        (AND, ..) => Value::within(left.bits() & right.bits()),
+        (OR | XOR, ..) => Value::within(left.bits() | right.bits()),
         _ => Unknown,
     }
 }
@@ -242,17 +265,17 @@ fn calculate(operation: u8, left: Value, right: Value) -> Value {
 pub(super) fn arithmetic(operation: u8, left: u64, right: u64) -> Option<u64> {
     Some(match operation {
         ADD => left.wrapping_add(right),
-        0x10 => left.wrapping_sub(right),
-        0x20 => left.wrapping_mul(right),
-        0x30 => left.checked_div(right)?,
-        0x40 => left | right,
-        0x50 => left & right,
-        0x60 => left.wrapping_shl(right as u32),
-        0x70 => left.wrapping_shr(right as u32),
-        0x80 => left.wrapping_neg(),
-        0x90 => left.checked_rem(right)?,
-        0xa0 => left ^ right,
-        0xc0 => (left as i64).wrapping_shr(right as u32) as u64,
+        SUBTRACT => left.wrapping_sub(right),
+        MULTIPLY => left.wrapping_mul(right),
+        DIVIDE => left.checked_div(right)?,
+        OR => left | right,
+        AND => left & right,
+        SHIFT_LEFT => left.wrapping_shl(right as u32),
+        SHIFT_RIGHT => left.wrapping_shr(right as u32),
+        NEGATE => left.wrapping_neg(),
+        REMAINDER => left.checked_rem(right)?,
+        XOR => left ^ right,
+        SHIFT_SIGNED => (left as i64).wrapping_shr(right as u32) as u64,
         _ => return None,
     })
 }

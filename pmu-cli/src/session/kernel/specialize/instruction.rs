@@ -14,6 +14,17 @@ pub const ALU: u8 = 0x07;
 pub const REGISTER: u8 = 0x08;
 
 pub const ADD: u8 = 0x00;
+pub const SUBTRACT: u8 = 0x10;
+pub const MULTIPLY: u8 = 0x20;
+pub const DIVIDE: u8 = 0x30;
+pub const OR: u8 = 0x40;
+pub const AND: u8 = 0x50;
+pub const SHIFT_LEFT: u8 = 0x60;
+pub const SHIFT_RIGHT: u8 = 0x70;
+pub const NEGATE: u8 = 0x80;
+pub const REMAINDER: u8 = 0x90;
+pub const XOR: u8 = 0xa0;
+pub const SHIFT_SIGNED: u8 = 0xc0;
 pub const MOVE: u8 = 0xb0;
 pub const ALWAYS: u8 = 0x00;
 pub const CALL: u8 = 0x80;

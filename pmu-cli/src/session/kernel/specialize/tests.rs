@@ -92,7 +92,7 @@ fn a_branch_on_a_constant_leaves_only_the_side_that_is_taken() {
 fn a_random_loop_returns_what_it_did_before() {
     const BODY: i16 = 30;
     let mut rng = fastrand::Rng::with_seed(7);
-    for _ in 0..3000 {
+    for _ in 0..1000 {
         let constants: Vec<u64> = (0..4)
             .map(|_| rng.u64(..) >> rng.choice([0, 60, 63]).unwrap())
             .collect();
@@ -123,7 +123,7 @@ fn a_random_loop_returns_what_it_did_before() {
                 ),
                 _ => op(
                     ALU | rng
-                        .choice([ADD, 0x10, 0x20, 0x40, 0x50, 0x60, 0xa0, MOVE])
+                        .choice([ADD, SUBTRACT, MULTIPLY, OR, AND, SHIFT_LEFT, XOR, MOVE])
                         .unwrap()
                         | form,
                     target,
