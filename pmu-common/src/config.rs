@@ -190,6 +190,8 @@ layout! {
     task_pids: "task_struct.thread_pid",
     task_nsproxy: "task_struct.nsproxy",
     task_cgroups: "task_struct.cgroups",
+    task_signal: "task_struct.signal",
+    signal_threads: "signal_struct.nr_threads",
     task_cpu: "task_struct.thread_info.cpu" | "task_struct.cpu",
     task_on_cpu: "task_struct.on_cpu",
     task_compat: "task_struct.thread_info.status" | "task_struct.thread_info.flags",

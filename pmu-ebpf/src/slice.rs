@@ -27,6 +27,9 @@ pub fn is_used() -> bool {
 pub fn switch(context: Context, cpu: &mut Cpu, current: Task, next: Task, moment: &mut Moment) {
     catch_up(context, cpu, current);
     (cpu.running, cpu.is_fresh) = (next.address(), 0);
+    if depends_on_cgroup_alone(next) && cpu.is_owned != 0 && cpu.cgroup_set == next.cgroup_set() {
+        return;
+    }
     let is_owned = target::includes(next);
     let mut owner = Owner::default();
     if is_owned {
@@ -81,6 +84,13 @@ fn catch_up(context: Context, cpu: &mut Cpu, current: Task) {
 }
 
 #[inline(always)]
+fn depends_on_cgroup_alone(task: Task) -> bool {
+    config().target == pmu_common::target::CGROUPS
+        && config().counted & by::PROCESS == 0
+        && !task.is_idle()
+}
+
+#[inline(always)]
 fn is_same(a: &Owner, b: &Owner) -> bool {
     (a.cgroup ^ b.cgroup) | (a.process ^ b.process) | (a.thread ^ b.thread) == 0
 }
@@ -88,6 +98,7 @@ fn is_same(a: &Owner, b: &Owner) -> bool {
 #[inline(always)]
 fn begin(context: Context, cpu: &mut Cpu, task: Task, is_owned: bool, owner: Owner) {
     cpu.owner = owner;
+    cpu.cgroup_set = task.cgroup_set();
     cpu.is_owned = is_owned.into();
     // Not at the end, when the task may have been moved and the cgroup removed.
     if config().counted & by::CGROUP != 0 && is_owned {

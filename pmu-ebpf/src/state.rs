@@ -29,6 +29,8 @@ pub struct Cpu {
     /// Whether the running slice is charged, and to whom.
     pub is_owned: u64,
     pub owner: Owner,
+    /// That of the task that began the slice.
+    pub cgroup_set: u64,
     /// Set while a charge that a flush can interrupt is under way.
     pub is_charging: u64,
     /// The counters at the start of the slice.

@@ -15,8 +15,11 @@ use crate::{
 program! {
     /// A task that moves itself is charged here. One that runs elsewhere needs a flush.
     "tp_btf/cgroup_attach_task" fn on_move(context) {
-        helpers::ring_doorbell(TASK_MOVED);
-        slice::restart(context, Cpu::counting()?, Task::current()?, |_| ());
+        let (moved, current) = (context.task::<2>()?, Task::current()?);
+        if moved.has_other_threads() || (moved.is_on_cpu() && moved.address() != current.address()) {
+            helpers::ring_doorbell(TASK_MOVED);
+        }
+        slice::restart(context, Cpu::counting()?, current, |_| ());
         None
     }
 }

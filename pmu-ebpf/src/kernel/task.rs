@@ -175,6 +175,19 @@ impl Task {
             .map(Cgroup)
     }
 
+    /// Tasks with the same value are in the same cgroups.
+    #[inline(always)]
+    pub fn cgroup_set(self) -> u64 {
+        self.0.load(layout().task_cgroups)
+    }
+
+    #[inline(always)]
+    pub fn has_other_threads(self) -> bool {
+        self.0
+            .follow(layout().task_signal)
+            .is_some_and(|signal| signal.load::<u32>(layout().signal_threads) > 1)
+    }
+
     #[inline(always)]
     pub fn cgroup_id(self) -> u64 {
         self.cgroup().map_or(0, Cgroup::id)

@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub const TASK_ITERATOR: &str = "bpf_iter_task";
-const TYPES: [&str; 22] = [
+const TYPES: &[&str] = &[
+    "signal_struct",
     "bpf_uprobe_multi_link",
     "rq",
     "task_struct",
@@ -72,7 +73,7 @@ pub fn features() -> Vec<Feature> {
 
 /// The kernel's BTF, and the offsets that the programs need from it.
 pub fn kernel_types() -> Result<(Btf, Layout)> {
-    let btf = Btf::of_this_kernel(&TYPES)?;
+    let btf = Btf::of_this_kernel(TYPES)?;
     let layout = Layout::resolve(|paths| {
         let offset = |path: &&str| {
             let (path, extra) = path
