@@ -99,6 +99,18 @@ impl AddressSpace {
         Self(mappings.map(|mapping| (mapping.start, mapping)).collect())
     }
 
+    /// Without the mappings at fixed addresses, which another program would have there too.
+    pub fn randomized(self: &Arc<Self>) -> Arc<Self> {
+        const LOWEST: u64 = 1 << 32;
+        let mut space = Arc::clone(self);
+        if self.0.range(..LOWEST).next().is_some() {
+            Arc::make_mut(&mut space)
+                .0
+                .retain(|&start, _| start >= LOWEST);
+        }
+        space
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

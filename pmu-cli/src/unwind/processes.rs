@@ -33,6 +33,8 @@ struct Process {
     image: Image,
     /// The mappings from before the first change are known.
     is_whole: bool,
+    /// Changes were lost, so `space` serves only if `/proc` no longer has the process.
+    is_stale: bool,
     /// The pid and image of an ancestor that has those mappings too, and is likelier to be alive.
     donor: Option<(u32, Image)>,
     parent: u32,
@@ -42,6 +44,16 @@ struct Process {
     has_exited: bool,
     last_active: u32,
     last_read: Option<u32>,
+}
+
+impl Process {
+    fn learn(&mut self, space: &AddressSpace) {
+        if std::mem::take(&mut self.is_stale) {
+            self.space = Arc::default();
+        }
+        Arc::make_mut(&mut self.space).fill_from(space);
+        (self.is_whole, self.donor) = (true, None);
+    }
 }
 
 /// One program in one process. Each default is a new one.
@@ -99,6 +111,8 @@ impl Processes {
             Change::Lost => {
                 for process in self.table.values_mut() {
                     *process = Process {
+                        space: AddressSpace::randomized(&process.space),
+                        is_stale: true,
                         parent: process.parent,
                         last_active: process.last_active,
                         // Its exit may be among what was lost.
@@ -132,6 +146,7 @@ impl Processes {
         let child = Process {
             space: Arc::clone(&parent.space),
             is_whole: parent.is_whole,
+            is_stale: parent.is_stale,
             donor: parent.donor.or(Some((parent_pid, parent.image))),
             parent: parent_pid,
             last_active: parent.last_active,
@@ -157,8 +172,7 @@ impl Processes {
             .into_iter()
             .map(|task| AddressSpace::read(&task.to_string()));
         if let Some(now) = spaces.find(|space| !space.is_empty()) {
-            Arc::make_mut(&mut process.space).fill_from(&now);
-            (process.is_whole, process.donor) = (true, None);
+            process.learn(&now);
         }
     }
 
@@ -177,8 +191,7 @@ impl Processes {
             let donor = self.get(donor);
             if let Some(inherited) = donor.is_whole.then(|| Arc::clone(&donor.space)) {
                 let process = self.get(pid);
-                Arc::make_mut(&mut process.space).fill_from(&inherited);
-                process.is_whole = true;
+                process.learn(&inherited);
                 return;
             }
         }

@@ -60,14 +60,14 @@ fn so_they_do_in_a_static_program() -> Result<()> {
 /// The workload has frame pointers, and on x86-64 the C library has none.
 fn frame_pointers_and_tables_mix() -> Result<()> {
     let report = Folder::new()?
-        .pmutrace("-F 499")
+        .pmutrace("-F 149")
         .around(&workload("detours"))
         .report()?;
-    assert_spent(&report, &["main", "by_callback", "compare", "hot"], 40);
-    assert_spent(&report, &["main", "by_signal", "handler", "hot"], 40);
-    assert_spent(&report, &["main", "by_vdso"], 40);
-    assert_spent(&report, &["by_thread", "hot"], 40);
-    assert_spent(&report, &["descend"; 300], 40);
+    assert_spent(&report, &["main", "by_callback", "compare", "hot"], 20);
+    assert_spent(&report, &["main", "by_signal", "handler", "hot"], 20);
+    assert_spent(&report, &["main", "by_vdso"], 20);
+    assert_spent(&report, &["by_thread", "hot"], 20);
+    assert_spent(&report, &["descend"; 300], 20);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
-//! Unwinds and names random addresses in binaries with random damage. Nothing may panic or hang.
+//! Unwinds and names made-up samples, most of them in binaries with random damage.
 //!
-//! `ROUNDS=100000 SEED=2 cargo test --test damaged_binaries` searches for longer.
+//! `ROUNDS=100000 SEED=2 cargo test --test made_up_samples` searches for longer.
 
 use std::{
     env,
@@ -13,7 +13,7 @@ use std::{
 use pmutrace::{
     elf::Elf,
     symbolize::Symbolizer,
-    unwind::{Change, Unwind, Unwinder, UserStack},
+    unwind::{Change, Place, Unwind, Unwinder, UserStack},
 };
 
 /// Above the highest that Linux gives out.
@@ -187,4 +187,22 @@ fn files_of_exited_processes_are_closed() {
     (0..3).for_each(|_| unwinder.retire());
     symbolizer.name(&places);
     assert_eq!(open_files(), 0);
+}
+
+#[test]
+fn after_lost_changes_a_process_that_is_gone_keeps_its_randomized_mappings() {
+    let mut unwinder = Unwinder::new(Unwind::Auto);
+    map(&mut unwinder, PID, Path::new("/bin/true"));
+    unwinder.apply(Change::Lost);
+    let mut places = Vec::new();
+    unwinder.unwind(
+        &UserStack {
+            pid: PID,
+            tid: PID,
+            ip: BASE,
+            ..UserStack::default()
+        },
+        &mut places,
+    );
+    assert!(matches!(places[..], [Place::File { offset: 0, .. }]));
 }
