@@ -49,6 +49,8 @@ pub mod read {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Config {
     pub slower_than_ns: u64,
+    /// The size of each CPU's perf buffer.
+    pub buffer_bytes: u64,
     pub layout: Layout,
     pub is_arm64: u32,
     pub target: u32,

@@ -39,6 +39,8 @@ pub struct Shared {
     pub symbol: [u64; SYMBOL_BYTES / 8],
     /// The programs' records that found a buffer full. The kernel counts them as lost, with its own.
     pub refused: u64,
+    /// Goes up each time that pmutrace has read the buffers.
+    pub drains: u64,
     pub lost: [u64; loss::CAUSES],
     /// For each event, a reading's three words: what [`loss::OWNERS`] left without an owner.
     pub unowned: [[u64; 3]; MAX_EVENTS],

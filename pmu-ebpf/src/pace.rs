@@ -7,6 +7,7 @@ use crate::{
     kernel::{
         config, helpers, hook,
         maps::{Entries, PACES},
+        shared,
     },
     state::{Cpu, Pace},
 };
@@ -20,7 +21,7 @@ pub fn takes_stacks() -> bool {
 
 /// How many hits this one stands for: 0 when its stack is not taken.
 #[inline(always)]
-pub fn weight(cpu: &Cpu, event: u32) -> u64 {
+pub fn weight(cpu: &mut Cpu, event: u32) -> u64 {
     let period = hook().period;
     if period == 1 {
         return 1;
@@ -36,7 +37,7 @@ pub fn weight(cpu: &Cpu, event: u32) -> u64 {
     if pace.left == 0 {
         let budget = u64::from(hook().frequency).max(1) * ONE_HIT;
         pace.size = if period == 0 {
-            pace.recent / budget + 1
+            (pace.recent / budget + 1) << pressure(cpu)
         } else {
             period
         };
@@ -45,6 +46,18 @@ pub fn weight(cpu: &Cpu, event: u32) -> u64 {
     }
     pace.left -= 1;
     if pace.left == pace.pick { pace.size } else { 0 }
+}
+
+/// How many times to double a block as the buffer fills: fewer stacks are better than lost ones.
+#[inline(always)]
+fn pressure(cpu: &mut Cpu) -> u64 {
+    if cpu.drain != shared().drains {
+        (cpu.drain, cpu.backlog) = (shared().drains, 0);
+    }
+    let sixteenths = (cpu.backlog * 16)
+        .checked_div(config().buffer_bytes)
+        .unwrap_or(0);
+    sixteenths.saturating_sub(4).min(10)
 }
 
 /// Notes the hit, and says whether it comes after a pause, so that its stack costs nothing to speak of.

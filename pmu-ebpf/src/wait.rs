@@ -79,7 +79,7 @@ fn note_queue(waits: &mut Waits, task: Task) {
 #[inline(always)]
 pub fn leave(
     context: Context,
-    cpu: &Cpu,
+    cpu: &mut Cpu,
     task: Task,
     waits: &mut Waits,
     is_preempted: bool,
@@ -108,7 +108,7 @@ pub fn leave(
 /// How long a wait will be is not known when its stack can be taken, so none may go without one.
 /// When waits are too frequent to take each, one reuses the last stack taken at the same place.
 #[inline(never)]
-fn choose_stack(context: Context, cpu: &Cpu, task: Task, waits: &mut Waits) {
+fn choose_stack(context: Context, cpu: &mut Cpu, task: Task, waits: &mut Waits) {
     let place = stack::place(task);
     let known = waits.sites.iter().position(|site| site.place == place);
     let site = &mut waits.sites[opaque(known.unwrap_or(waits.next_site as usize)) % SITES];

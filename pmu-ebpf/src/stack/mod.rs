@@ -14,7 +14,7 @@ use crate::{
 
 /// Returns the stack's id. `ip` is where a counter says that the event happened, or 0.
 #[inline(never)]
-pub fn take(context: Context, cpu: &Cpu, task: Task, ip: u64) -> Option<core::num::NonZeroU64> {
+pub fn take(context: Context, cpu: &mut Cpu, task: Task, ip: u64) -> Option<core::num::NonZeroU64> {
     let id = Scratch::with(|scratch| {
         let kernel_bytes = if hook().kernel_stack != kernel_stack::NONE {
             context.kernel_stack(&mut scratch.stack.tail)
@@ -39,6 +39,11 @@ pub fn take(context: Context, cpu: &Cpu, task: Task, ip: u64) -> Option<core::nu
             scratch.stack.record.id = identify(scratch, task);
             let mark = Mark::new(cpu, scratch.stack.record.id);
             if !mark.is_sent() {
+                let record = &scratch.stack.record;
+                cpu.backlog += record.top - record.sp
+                    + scratch.filled * 16
+                    + u64::from(record.header.tail)
+                    + size_of::<StackRecord>() as u64;
                 send(context, scratch, task)?;
                 mark.set_sent();
             }

@@ -116,6 +116,7 @@ impl Blueprint {
         blueprint.add_task_hooks(request);
         blueprint.config.events = blueprint.events.len() as u32;
         blueprint.sizes = Sizes::new(&blueprint, request);
+        blueprint.config.buffer_bytes = blueprint.sizes.buffer.into();
         blueprint.config.sent_mask = blueprint.sizes.sent_buckets - 1;
         if request.unwind != Unwind::Fp {
             blueprint.config.copy_limit = blueprint.sizes.stack_copy;

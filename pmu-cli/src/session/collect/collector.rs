@@ -166,6 +166,7 @@ impl Collector {
                 inbox.record(cpu, record);
             }
         });
+        self.shared.note_drain();
         inbox.names.describe_new_cgroups();
     }
 

@@ -52,6 +52,10 @@ impl Shared {
         take(self.0.at(offset_of!(Layout, lost), loss::CAUSES))
     }
 
+    pub fn note_drain(&self) {
+        self.0.at(offset_of!(Layout, drains), 1)[0].fetch_add(1, Relaxed);
+    }
+
     pub fn take_refused(&self) -> u64 {
         take::<1>(self.0.at(offset_of!(Layout, refused), 1))[0]
     }
