@@ -11,7 +11,7 @@ use crate::kernel::{
     opaque, shared,
 };
 
-pub const TURNS: usize = 8;
+pub const TURNS: usize = 32;
 
 #[repr(C)]
 pub struct Cpu {
