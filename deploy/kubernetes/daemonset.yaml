@@ -24,7 +24,7 @@ spec:
       labels:
         app.kubernetes.io/name: pmutrace
     spec:
-      # Symbols are read through /proc/PID of the measured processes.
+      # Symbols are read through /proc/PID, and the names of pods through /proc/1/root.
       hostPID: true
       automountServiceAccountToken: false
       nodeSelector:
@@ -59,9 +59,6 @@ spec:
             - {name: token, mountPath: /etc/pmutrace, readOnly: true}
             - {name: recordings, mountPath: /var/lib/pmutrace}
             - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true}
-            # The names of pods and containers.
-            - {name: pod-logs, mountPath: /var/log/pods, readOnly: true}
-            - {name: container-logs, mountPath: /var/log/containers, readOnly: true}
       volumes:
         - name: token
           secret: {secretName: pmutrace, defaultMode: 256}
@@ -69,7 +66,3 @@ spec:
           hostPath: {path: /var/lib/pmutrace, type: DirectoryOrCreate}
         - name: cgroups
           hostPath: {path: /sys/fs/cgroup, type: Directory}
-        - name: pod-logs
-          hostPath: {path: /var/log/pods}
-        - name: container-logs
-          hostPath: {path: /var/log/containers}

@@ -21,6 +21,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let entries = fs::read_dir(&args.parent)?.flatten().map(|it| it.path());
     let folders: Vec<PathBuf> = entries.filter(|path| path.is_dir()).collect();
+    // On a busy machine a thousand of them would otherwise crowd out everything else.
+    rustix::process::nice(19)?;
     let mut children = Vec::new();
     for (number, folder) in (0..).zip(&folders) {
         children.push(work::fork(|| {

@@ -33,7 +33,7 @@ impl Survey {
             mount: Mount::of_this_host()?,
             namespace_root: namespace_root.to_owned(),
             roots: roots.to_vec(),
-            names: Names::new(Path::new("/")),
+            names: Names::of_this_host(),
         })
     }
 

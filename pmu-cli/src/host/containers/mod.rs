@@ -32,6 +32,12 @@ struct Identity {
 }
 
 impl Names {
+    pub fn of_this_host() -> Self {
+        // In a container that shares the host's pids, this is the host's root.
+        let root = Some(Path::new("/proc/1/root")).filter(|root| root.join("proc").exists());
+        Self::new(root.unwrap_or(Path::new("/")))
+    }
+
     /// `root` is where the host's `/` is. Nothing is read yet.
     pub fn new(root: &Path) -> Self {
         Self {

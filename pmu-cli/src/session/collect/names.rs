@@ -1,7 +1,7 @@
 //! What the ids in keys stand for. The programs announce each id once in a generation, so a name
 //! that has not been heard of for two is no longer needed.
 
-use std::{fs, path::Path, sync::Arc};
+use std::{fs, sync::Arc};
 
 use foldhash::HashMap;
 use pmu_common::{CgroupRecord, IDLE, QUOTA, TaskRecord};
@@ -48,14 +48,12 @@ pub struct Names {
 
 impl Names {
     pub fn new() -> Self {
-        // In a container that shares the host's pids, this is the host's root.
-        let root = Some(Path::new("/proc/1/root")).filter(|root| root.join("proc").exists());
         Self {
             generation: 0,
             namespace_root: "/".to_owned(),
             cgroups: HashMap::default(),
             undescribed: Vec::new(),
-            containers: containers::Names::new(root.unwrap_or(Path::new("/"))),
+            containers: containers::Names::of_this_host(),
             processes: HashMap::default(),
             threads: HashMap::default(),
         }
