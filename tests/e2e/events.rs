@@ -27,6 +27,12 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
+const GETPPID: &str = if cfg!(target_arch = "aarch64") {
+    "__arm64_sys_getppid"
+} else {
+    "__x64_sys_getppid"
+};
+
 fn answer(command: &mut Command) -> Result<Value> {
     Ok(serde_json::from_str(&command.succeed()?.stdout)?)
 }
@@ -83,7 +89,7 @@ fn probes_count_each_hit() -> Result<()> {
 }
 
 fn a_kprobe_counts_each_call() -> Result<()> {
-    let event = "kprobe:__x64_sys_getppid";
+    let event = &format!("kprobe:{GETPPID}");
     let report = json(&format!("-e {event} --by-stack --period 1"))
         .around(&workload("syscalls 400"))
         .report()?;
@@ -101,7 +107,7 @@ fn a_tracepoint_made_at_run_time_is_counted() -> Result<()> {
         );
         command("unshare", "-m sh -c").arg(script).succeed()
     };
-    define("p:mine/parent __x64_sys_getppid")?;
+    define(&format!("p:mine/parent {GETPPID}"))?;
     let report = json("-e mine:parent --by-process")
         .around(&workload("syscalls 400"))
         .report();
@@ -218,23 +224,23 @@ fn each_function_has_its_ipc() -> Result<()> {
     let report = json("-M ipc --by-function")
         .around(&workload("split instructions 400000000"))
         .report()?;
-    for name in ["seventy", "twenty"] {
-        let row = report.row(|row| {
-            row.function
-                .as_ref()
-                .is_some_and(|function| function.ends_with(name))
-        });
-        let ipc = (row.metrics["ipc"].context("no ipc")? * 1e3) as u64;
-        assert_within(
-            name,
-            ipc,
-            row.value("instructions") * 1000 / row.value("cycles"),
-            0.5,
-        );
-        // The emulator runs one instruction in each cycle.
-        if in_guest() {
-            assert_within(name, ipc, 1000, 15.0);
-        }
+    let function =
+        |name: &str| report.row(|row| row.function.as_ref().is_some_and(|it| it.ends_with(name)));
+    // The loop is inlined, and so a function of its own; its callers have nothing of their own.
+    let own = function("work::instructions");
+    let ipc = (own.metrics["ipc"].with_context(|| format!("no ipc in {own:?}"))? * 1e3) as u64;
+    assert_within(
+        "ipc",
+        ipc,
+        own.value("instructions") * 1000 / own.value("cycles"),
+        0.5,
+    );
+    assert_eq!(function("::ten").metrics["ipc"], None);
+    // The emulator runs one instruction in each cycle.
+    if in_guest() {
+        assert_within("the loop", ipc, 1000, 10.0);
+        let seventy = |event: &str| function("::seventy").inclusive[event].unwrap_or(0);
+        assert_within("seventy", seventy("instructions"), seventy("cycles"), 10.0);
     }
     Ok(())
 }
