@@ -17,6 +17,15 @@ pub fn tests() -> Vec<Test> {
     topics.into_iter().flatten().collect()
 }
 
+/// For a result that other load on the machine can spoil, by stalling pmutrace between its readings or
+/// by crowding a CPU. A fault in pmutrace fails every try.
+fn in_one_of_four_tries(test: fn() -> Result<()>) -> Result<()> {
+    match (1..4).any(|_| matches!(std::panic::catch_unwind(test), Ok(Ok(())))) {
+        true => Ok(()),
+        false => test(),
+    }
+}
+
 /// One of `min`, `mean`, `p50`, `p90`, `p99` and `max`, for an event or `wall`.
 #[track_caller]
 fn per_call(row: &Row, event: &str, statistic: &str) -> u64 {

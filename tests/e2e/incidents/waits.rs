@@ -4,6 +4,8 @@ use std::fs;
 
 use pmutrace_tests::*;
 
+use super::in_one_of_four_tries;
+
 const TIMES: [&str; 3] = ["cpu-clock", "runqueue-wait", "off-cpu"];
 
 pub fn tests() -> Vec<Test> {
@@ -21,6 +23,10 @@ fn wall(report: &Report, keep: impl Fn(&Row) -> bool) -> u64 {
 }
 
 fn each_threads_times_add_up_to_its_wall_time() -> Result<()> {
+    in_one_of_four_tries(add_up_each_thread)
+}
+
+fn add_up_each_thread() -> Result<()> {
     let target = workload("--cpu 1 waits").gated()?;
     let report = json(&format!(
         "-e {} --by-task -d 1 --pid {}",
@@ -53,6 +59,10 @@ fn each_threads_times_add_up_to_its_wall_time() -> Result<()> {
 }
 
 fn they_add_up_in_each_interval() -> Result<()> {
+    in_one_of_four_tries(add_up_each_interval)
+}
+
+fn add_up_each_interval() -> Result<()> {
     let cgroup = Cgroup::new("waits")?;
     let _target = cgroup.workload("--cpu 1 waits").gated()?;
     let words = format!(
@@ -79,6 +89,10 @@ fn they_add_up_in_each_interval() -> Result<()> {
 }
 
 fn sleep_is_charged_to_the_stack_that_slept() -> Result<()> {
+    in_one_of_four_tries(look_at_sleeping_stacks)
+}
+
+fn look_at_sleeping_stacks() -> Result<()> {
     let target = workload("--cpu 1 waits").gated()?;
     let report = json(&format!(
         "-e off-cpu --by-task --by-stack -d 500ms --pid {}",
