@@ -27,7 +27,12 @@ fn build(arch: Arch, profile: &str, programs: &str) -> Result<PathBuf> {
         cargo(&words).check()?;
         return Ok(target_dir().join(folder));
     }
-    cargo_for(arch, &words)?.check()?;
+    // Guests check answers, not speed, and this halves the build.
+    let quick = [
+        ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1"),
+        ("CARGO_PROFILE_RELEASE_LTO", "false"),
+    ];
+    cargo_for(arch, &words)?.envs(quick).check()?;
     Ok(target_dir().join(arch.rust()).join(folder))
 }
 
