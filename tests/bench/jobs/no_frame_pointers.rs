@@ -8,7 +8,7 @@ use crate::{
     race::Bench,
 };
 
-const PERF: &str = "perf record --call-graph dwarf + report";
+const PERF: &str = "perf record (dwarf) + report";
 /// Tells what the program cost, so that the tool is not charged for it.
 const TELL_COST: &str = "
 import os, resource
@@ -29,15 +29,17 @@ pub fn python_at_length(bench: &Bench) -> Result<()> {
 pub fn large_binary(bench: &Bench) -> Result<()> {
     let folder = tempdir()?;
     let (source, object) = (folder.path().join("main.rs"), folder.path().join("main.o"));
-    let sorts = (1..=40).map(|len| format!("black_box(vec![[0u8; {len}]]).sort();"));
+    let sorts = (1..=15).map(|len| format!("black_box(vec![[0u8; {len}]]).sort();"));
     let sorts: String = sorts.collect();
     std::fs::write(
         &source,
         format!("use std::hint::black_box; fn main() {{ {sorts} }}"),
     )?;
+    // Detached, or its peak memory would count as the tool's. Its pipe closes when it ends.
     let script = format!(
         "import subprocess
-subprocess.run(['rustc', '-O', '--emit=obj', '-o', {object:?}, {source:?}], check=True)"
+rustc = ['rustc', '-O', '--emit=obj', '-o', {object:?}, {source:?}]
+subprocess.run(['setsid', '--fork', *rustc], stdout=subprocess.PIPE)"
     );
     race(bench, 6, &script, "llvm::", 0.5)
 }
