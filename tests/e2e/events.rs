@@ -11,7 +11,7 @@ pub fn tests() -> Vec<Test> {
         e2e!(probes_count_each_hit, Root),
         e2e!(a_kprobe_counts_each_call, Guest),
         e2e!(a_tracepoint_made_at_run_time_is_counted, Guest),
-        e2e!(a_glob_gives_one_entry_a_match, Root).everywhere(),
+        e2e!(a_glob_gives_one_entry_a_match, Root).on_every_kernel(),
         e2e!(
             the_time_stamp_counter_agrees_with_perf,
             Root,
@@ -20,10 +20,10 @@ pub fn tests() -> Vec<Test> {
         e2e!(a_formula_is_given_for_totals_and_rows, Root),
         e2e!(each_function_has_its_ipc, Counters),
         e2e!(names_in_sysfs_count_as_the_generic_ones, Counters),
-        e2e!(list_marks_what_opens, Root).everywhere(),
+        e2e!(list_marks_what_opens, Root).on_every_kernel(),
         e2e!(list_and_explain_need_no_root, Root),
         e2e!(explain_answers_for_another_machine),
-        e2e!(doctor_gives_a_fix_for_each_problem, Root).everywhere(),
+        e2e!(doctor_gives_a_fix_for_each_problem, Root).on_every_kernel(),
     ]
 }
 

@@ -40,7 +40,8 @@ pub struct Test {
     name: &'static str,
     body: fn() -> Result<()>,
     needs: Vec<Need>,
-    everywhere: bool,
+    on_every_kernel: bool,
+    on_arm64: bool,
     last: bool,
     timeout: Duration,
 }
@@ -51,16 +52,24 @@ impl Test {
             name: path.split_once("::").map_or(path, |(_crate, name)| name),
             body,
             needs: needs.to_vec(),
-            everywhere: false,
+            on_every_kernel: false,
+            on_arm64: false,
             last: false,
             timeout: Duration::from_secs(if in_guest() { 300 } else { 120 }),
         }
     }
 
-    /// Runs it in every guest too, because kernels or architectures may differ in it.
-    pub fn everywhere(mut self) -> Self {
-        self.everywhere = true;
+    /// Runs it in the x86-64 guests too, because kernels may differ in it.
+    pub fn on_every_kernel(mut self) -> Self {
+        self.on_every_kernel = true;
         self
+    }
+
+    /// Runs it in every guest, because architectures may differ in it. An arm64 guest takes ten
+    /// seconds or more for each second that a test keeps a CPU busy.
+    pub fn everywhere(mut self) -> Self {
+        self.on_arm64 = true;
+        self.on_every_kernel()
     }
 
     /// Runs it after all others, because it changes its guest for good.
@@ -78,11 +87,10 @@ impl Test {
     fn belongs_in_this_guest(&self) -> bool {
         let counts = self.needs.contains(&Need::Counters);
         let whole_machine = self.needs.contains(&Need::Guest);
-        self.everywhere
-            || match cfg!(target_arch = "aarch64") {
-                true => counts,
-                false => whole_machine && !counts,
-            }
+        match cfg!(target_arch = "aarch64") {
+            true => counts || self.on_arm64,
+            false => self.on_every_kernel || (whole_machine && !counts),
+        }
     }
 
     fn run_here(&self) -> ExitCode {

@@ -9,12 +9,12 @@ use super::{assert_faults, named, own};
 pub fn tests() -> Vec<Test> {
     vec![
         e2e!(cgroups_that_are_gone_keep_their_names, Root),
-        e2e!(a_path_made_again_is_one_row, Root).everywhere(),
-        e2e!(a_running_task_is_moved, Root).everywhere(),
+        e2e!(a_path_made_again_is_one_row, Root).on_every_kernel(),
+        e2e!(a_running_task_is_moved, Root).on_every_kernel(),
         e2e!(thousands_of_short_processes, Root),
         e2e!(a_reused_pid_is_another_process, Root),
         e2e!(the_main_thread_exits_first, Root),
-        e2e!(a_thread_executes_another_program, Root).everywhere(),
+        e2e!(a_thread_executes_another_program, Root).on_every_kernel(),
         e2e!(descriptors_do_not_grow_with_cgroups, Root),
     ]
 }

@@ -14,7 +14,7 @@ pub fn tests() -> Vec<Test> {
             Program("podman"),
             Program("busybox")
         ),
-        e2e!(pids_are_those_of_our_namespace, Root, Program("unshare")).everywhere(),
+        e2e!(pids_are_those_of_our_namespace, Root, Program("unshare")).on_every_kernel(),
         e2e!(paths_are_those_of_our_namespace, Root, Program("unshare")),
         e2e!(
             without_cgroup_v2_other_groupings_work,

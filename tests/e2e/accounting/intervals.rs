@@ -7,7 +7,7 @@ use super::{GETPPID, own};
 pub fn tests() -> Vec<Test> {
     vec![
         e2e!(intervals_add_up_to_the_whole, Root),
-        e2e!(a_task_that_never_sleeps_is_charged_in_each, Root).everywhere(),
+        e2e!(a_task_that_never_sleeps_is_charged_in_each, Root).on_every_kernel(),
         e2e!(processes_that_exit_between_reports_stay, Root),
         e2e!(csv_has_a_line_for_each_row_and_interval, Root),
     ]

@@ -8,7 +8,7 @@ use super::in_one_of_four_tries;
 
 pub fn tests() -> Vec<Test> {
     vec![
-        e2e!(a_neighbour_that_is_not_measured_is_named, Root).everywhere(),
+        e2e!(a_neighbour_that_is_not_measured_is_named, Root).on_every_kernel(),
         e2e!(a_quota_is_not_blamed_on_a_neighbour, Guest),
         e2e!(a_v1_quota_is_not_blamed_on_a_neighbour, Root),
     ]

@@ -7,7 +7,7 @@ use super::{calls, per_call, span_of};
 pub fn tests() -> Vec<Test> {
     vec![
         e2e!(only_what_happens_inside_calls_is_counted, Root),
-        e2e!(a_call_is_followed_through_sleep_and_across_cpus, Root).everywhere(),
+        e2e!(a_call_is_followed_through_sleep_and_across_cpus, Root).on_every_kernel(),
         e2e!(each_syscall_has_a_row, Root).everywhere(),
         e2e!(a_pair_of_tracepoints_or_usdt_probes, Root),
         e2e!(slow_calls_show_where_they_waited, Root),

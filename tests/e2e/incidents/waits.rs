@@ -10,7 +10,7 @@ const TIMES: [&str; 3] = ["cpu-clock", "runqueue-wait", "off-cpu"];
 
 pub fn tests() -> Vec<Test> {
     vec![
-        e2e!(each_threads_times_add_up_to_its_wall_time, Root).everywhere(),
+        e2e!(each_threads_times_add_up_to_its_wall_time, Root).on_every_kernel(),
         e2e!(they_add_up_in_each_interval, Root),
         e2e!(sleep_is_charged_to_the_stack_that_slept, Root),
         e2e!(runqueue_wait_agrees_with_the_scheduler, Root),

@@ -16,7 +16,7 @@ pub fn tests() -> Vec<Test> {
             Root,
             Program("perf")
         )
-        .everywhere(),
+        .on_every_kernel(),
         e2e!(stacks_join_user_and_kernel_frames, Root).everywhere(),
         e2e!(functions_have_own_and_inclusive_values, Root),
     ]

@@ -9,10 +9,10 @@ const FAULTS: &str = "page-faults";
 pub fn tests() -> Vec<Test> {
     vec![
         e2e!(a_command_has_its_descendants, Root).everywhere(),
-        e2e!(a_pid_has_its_later_threads_and_children, Root).everywhere(),
-        e2e!(a_cgroup_has_all_below_it_and_nothing_else, Root).everywhere(),
+        e2e!(a_pid_has_its_later_threads_and_children, Root).on_every_kernel(),
+        e2e!(a_cgroup_has_all_below_it_and_nothing_else, Root).on_every_kernel(),
         e2e!(only_the_chosen_cpus, Root),
-        e2e!(the_whole_machine, Guest).everywhere(),
+        e2e!(the_whole_machine, Guest).on_every_kernel(),
         e2e!(a_duration_ends_the_run, Root),
         e2e!(the_exit_status_is_the_commands, Root),
     ]

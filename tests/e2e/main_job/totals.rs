@@ -15,7 +15,7 @@ pub fn tests() -> Vec<Test> {
         e2e!(a_command_is_counted_from_its_exec, Root, Program("perf")),
         e2e!(events_of_every_kind_at_once, Root).everywhere(),
         e2e!(a_pmu_event_agrees_with_perf, Root, Program("perf")),
-        e2e!(the_default_event_is_named, Root).everywhere(),
+        e2e!(the_default_event_is_named, Root).on_every_kernel(),
     ]
 }
 

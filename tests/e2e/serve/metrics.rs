@@ -8,7 +8,7 @@ use super::{FAULTS, fault, serve};
 
 pub fn tests() -> Vec<Test> {
     vec![
-        e2e!(a_cgroup_has_its_own_count_from_zero_on, Root).everywhere(),
+        e2e!(a_cgroup_has_its_own_count_from_zero_on, Root).on_every_kernel(),
         e2e!(hostile_names_pass_promtool, Root, Program("promtool")),
         e2e!(removed_cgroups_expire_and_the_rest_is_capped, Root),
         e2e!(it_outlives_a_hangup_but_not_its_process, Root),
