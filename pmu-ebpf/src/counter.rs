@@ -1,9 +1,9 @@
 //! Reads this CPU's counters.
 
-use pmu_common::{Counter, MAX_COUNTERS, Reading, loss, read};
+use pmu_common::{Counter, MAX_COUNTERS, Reading, cpu_state, loss, read};
 
 use crate::{
-    kernel::{config, helpers},
+    kernel::{config, helpers, hook},
     state::{Cpu, lose},
 };
 
@@ -92,6 +92,22 @@ impl Moment {
         }
         reading.ok()
     }
+}
+
+/// What the hook's hardware counter has counted since it last overflowed, whoever ran. That is a
+/// truer weight than the period, since the kernel drops overflows when it retunes or throttles.
+#[inline(always)]
+pub fn since_last_overflow() -> Option<u64> {
+    let index = hook().counter as usize % MAX_COUNTERS;
+    let counter = config().counters[index];
+    if counter.read == read::CLOCK {
+        return None;
+    }
+    let cpu = Cpu::at(helpers::cpu()).filter(|cpu| cpu.state != cpu_state::STOPPED)?;
+    let now = Moment::now().read(cpu, index, counter)?.count;
+    let before = core::mem::replace(&mut cpu.at_overflow[index], now);
+    now.checked_sub(before)
+        .filter(|&growth| growth != 0 && before != 0)
 }
 
 /// Applies `operation` to each word that the counter uses.

@@ -38,6 +38,7 @@ pub struct Cpu {
     pub charge: Charge,
     /// The counters at the last stack that their leader took.
     pub at_sample: [u64; MAX_COUNTERS],
+    pub at_overflow: [u64; MAX_COUNTERS],
     /// The bytes of stacks sent since this one of pmutrace's drains.
     pub backlog: u64,
     pub drain: u64,

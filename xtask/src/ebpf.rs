@@ -68,7 +68,8 @@ fn compile() -> Result<Vec<u8>> {
     let built = fs::read(target_dir().join("ebpf/bpfel-unknown-none/release/pmu-ebpf"))?;
     let mut object = Builder::read(&*built)?;
     for section in &mut object.sections {
-        section.delete = section.name.to_string().contains(".debug_");
+        let name = section.name.to_string();
+        section.delete = name.contains(".debug_") || name == ".rel.BTF.ext";
     }
     // LLVM keeps sections' names with the symbols', where the builder wants a table of their own.
     let names = object.sections.add();

@@ -65,10 +65,9 @@ fn lint() -> Result<()> {
     crate::ebpf::check()
 }
 
-/// In the release profile, so that the dependencies are compiled once for this step and the next.
+/// Unoptimized: that builds sooner than an optimized copy of pmutrace alone, and checks for overflow.
 fn unit() -> Result<()> {
-    cargo("test --release -p pmutrace -p pmutrace-tests --lib --bin bench").check()?;
-    cargo("test -p xtask").check()
+    cargo("test --workspace --lib --bin bench --bin xtask").check()
 }
 
 fn host() -> Result<()> {

@@ -22,7 +22,7 @@ use std::{
 use anyhow::Result;
 pub use kernel::{Feature, features};
 pub use request::*;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, setrlimit};
 
 use self::{
     blueprint::Blueprint,
@@ -35,7 +35,7 @@ use crate::{
     event::{Source, generic::TYPE_SOFTWARE},
     host::{cgroup, process},
     profile::Profile,
-    sys::{bpf, launch},
+    sys::{bpf, launch::Inherited},
 };
 
 /// A running measurement. It stays on the thread that started it, and stops when dropped.
@@ -47,7 +47,7 @@ pub struct Session {
     namer: Option<Namer>,
     probe_costs: Vec<Option<f64>>,
     kernel_memory: u64,
-    callers_limit: Rlimit,
+    inherited: Inherited,
     kernel_log: Option<debug_log::KernelLog>,
 }
 
@@ -55,12 +55,13 @@ impl Session {
     pub fn start(request: Request) -> Result<Self> {
         debug_log::init();
         // Each event takes a descriptor on each CPU.
-        let callers_limit = getrlimit(Resource::Nofile);
+        let inherited = Inherited::now();
+        let maximum = inherited.descriptor_limit.maximum;
         let _ = setrlimit(
             Resource::Nofile,
             Rlimit {
-                current: callers_limit.maximum,
-                ..callers_limit
+                current: maximum,
+                maximum,
             },
         );
         let measures_cost = !request.spans.is_empty()
@@ -77,7 +78,7 @@ impl Session {
         });
         Ok(Self {
             probe_costs: probe_costs.flatten().unwrap_or_default(),
-            callers_limit,
+            inherited,
             ..Self::open(request)?
         })
     }
@@ -133,7 +134,7 @@ impl Session {
 
         collector.start(attached, request.grouping.stack)?;
         let worker = Worker::spawn(collector, &maps, &request)?;
-        let callers_limit = getrlimit(Resource::Nofile);
+        let inherited = Inherited::now();
         Ok(Self {
             request,
             blueprint,
@@ -142,14 +143,14 @@ impl Session {
             namer,
             probe_costs: Vec::new(),
             kernel_memory,
-            callers_limit,
+            inherited,
             kernel_log,
         })
     }
 
     /// Starts a command. If it is the target, it is measured from its `exec`. For the main thread only.
     pub fn launch(&self, command: &mut Command) -> io::Result<Child> {
-        let command = launch::with_descriptor_limit(command, self.callers_limit);
+        let command = self.inherited.pass_to(command);
         if self.request.target.command.is_some() {
             self.targets.launch(command)
         } else {

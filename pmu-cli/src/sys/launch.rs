@@ -1,11 +1,43 @@
 //! Starts the measured command as its caller would have.
 
-use std::{os::unix::process::CommandExt, process::Command};
+use std::{mem::MaybeUninit, os::unix::process::CommandExt, process::Command, ptr};
 
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// pmutrace raises its own limit on descriptors; the command gets `limit`.
-pub fn with_descriptor_limit(command: &mut Command, limit: Rlimit) -> &mut Command {
-    // SAFETY: the closure makes one system call, and neither allocates nor locks.
-    unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) }
+/// What pmutrace changes in itself, as its caller left it.
+#[derive(Clone, Copy)]
+pub struct Inherited {
+    pub descriptor_limit: Rlimit,
+    /// Those that pmutrace handles, and that were ignored.
+    ignored_signals: [Option<i32>; 2],
+}
+
+impl Inherited {
+    pub fn now() -> Self {
+        let is_ignored = |&signal: &i32| {
+            let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+            // SAFETY: it only fills `action` in, and zeros are a valid one.
+            unsafe {
+                libc::sigaction(signal, ptr::null(), action.as_mut_ptr());
+                action.assume_init().sa_sigaction == libc::SIG_IGN
+            }
+        };
+        Self {
+            descriptor_limit: getrlimit(Resource::Nofile),
+            ignored_signals: [libc::SIGINT, libc::SIGTERM]
+                .map(|signal| Some(signal).filter(is_ignored)),
+        }
+    }
+
+    pub fn pass_to(self, command: &mut Command) -> &mut Command {
+        // SAFETY: the closure only makes system calls, and neither allocates nor locks.
+        unsafe {
+            command.pre_exec(move || {
+                for signal in self.ignored_signals.into_iter().flatten() {
+                    libc::signal(signal, libc::SIG_IGN);
+                }
+                Ok(setrlimit(Resource::Nofile, self.descriptor_limit)?)
+            })
+        }
+    }
 }

@@ -8,7 +8,10 @@ use std::{
 use perf_event_open_sys::bindings::PERF_FLAG_FD_CLOEXEC;
 pub use perf_event_open_sys::bindings::perf_event_attr;
 
-use crate::event::Encoding;
+use crate::event::{
+    Encoding,
+    generic::{TYPE_CACHE, TYPE_HARDWARE},
+};
 
 /// What to count. It is enabled, and takes no samples.
 pub fn attr(encoding: &Encoding) -> perf_event_attr {
@@ -36,6 +39,29 @@ pub fn attr(encoding: &Encoding) -> perf_event_attr {
 
 /// `pid` is 0 for this thread and -1 for every task; `cpu` is -1 for any CPU.
 pub fn open(
+    attr: &perf_event_attr,
+    pid: i32,
+    cpu: i32,
+    group: Option<BorrowedFd<'_>>,
+) -> io::Result<OwnedFd> {
+    let is_generic = [TYPE_HARDWARE, TYPE_CACHE].contains(&attr.type_);
+    match open_as_given(attr, pid, cpu, group) {
+        // arm64 takes a PMU's type in a generic event only from Linux 6.6. The CPU implies it.
+        Err(error)
+            if error.kind() == io::ErrorKind::NotFound
+                && is_generic
+                && attr.config >> 32 != 0
+                && cpu >= 0 =>
+        {
+            let mut plain = *attr;
+            plain.config &= u64::from(u32::MAX);
+            open_as_given(&plain, pid, cpu, group)
+        }
+        opened => opened,
+    }
+}
+
+fn open_as_given(
     attr: &perf_event_attr,
     pid: i32,
     cpu: i32,

@@ -5,15 +5,19 @@ use pmu_common::role;
 
 use super::{measured, measured_syscall, syscall_use};
 use crate::{
-    hit,
+    counter, hit,
     kernel::{Context, Task, hook},
 };
 
 program! {
     /// Returns 0, so that the kernel writes no sample of its own.
     "perf_event" fn on_overflow(context) {
+        let (mut amount, mut ip) = (1, 0);
+        if hook().role == role::OVERFLOW {
+            (amount, ip) = context.overflow();
+            amount = counter::since_last_overflow().unwrap_or(amount);
+        }
         let (cpu, task) = measured()?;
-        let (amount, ip) = if hook().role == role::OVERFLOW { context.overflow() } else { (1, 0) };
         hit::happened(context, cpu, task, hook().event, amount, ip);
         None
     }

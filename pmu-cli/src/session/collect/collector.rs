@@ -135,8 +135,12 @@ impl Collector {
         for &pid in self.target.pids.iter().filter(|_| watches_pids) {
             self.inbox.stacks.unwinder.watch(pid);
         }
-        self.take_uncore();
-        self.inbox.sums = Sums::default();
+        // What the counters did while the programs were loading is no part of the run.
+        for cpu in &mut self.cpus {
+            for plan in &self.blueprint.perf_events {
+                cpu.take_reading(plan.event);
+            }
+        }
         self.cut_ns = now_ns(ClockId::Monotonic);
         self.to_wall_ns = now_ns(ClockId::Realtime) as i64 - self.cut_ns as i64;
         self.flush_all(true)?;
