@@ -1,4 +1,8 @@
 //! The maps. The loader sets their sizes, from the question and the machine.
+#![allow(
+    clippy::mut_from_ref,
+    reason = "a map is a handle, and its values are the kernel's"
+)]
 
 use core::ptr::{from_ref, null, null_mut};
 

@@ -35,7 +35,7 @@ verified_once! {
         let start = scratch.cursor;
         // The next page may not exist.
         let size = (PAGE - start % PAGE).clamp(16, WINDOW);
-        let is_plausible = start >= PAGE && start % 8 == 0;
+        let is_plausible = start >= PAGE && start.is_multiple_of(8);
         if !is_plausible || !helpers::read_user(&mut scratch.piece.tail, size, start) {
             return false;
         }
