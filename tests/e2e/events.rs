@@ -111,7 +111,10 @@ fn a_tracepoint_made_at_run_time_is_counted() -> Result<()> {
     let report = json("-e mine:parent --by-process")
         .around(&workload("syscalls 400"))
         .report();
-    define("-:mine/parent")?;
+    // The kernel frees a BPF map, and the events in it, a moment after their process ends.
+    wait_until("the event to be free", || {
+        Ok(define("-:mine/parent").is_ok())
+    })?;
     assert_eq!(
         report?.sum("mine:parent", |row| row.comm.as_deref() == Some("workload")),
         400
