@@ -40,6 +40,9 @@ pub fn switch(context: Context, cpu: &mut Cpu, current: Task, next: Task, moment
     } else if cpu.is_owned == 0 && !missed::wants_spare_reading(cpu) {
         return;
     }
+    if config().counted & by::CGROUP != 0 && cpu.is_owned != 0 {
+        (cpu.left, cpu.left_owner) = (current.address(), cpu.owner);
+    }
     end(context, cpu, current, moment);
     begin(context, cpu, next, is_owned, owner);
 }
@@ -81,6 +84,22 @@ fn catch_up(context: Context, cpu: &mut Cpu, current: Task) {
         return lose(loss::SWITCHES);
     }
     begin(context, cpu, current, true, owner);
+}
+
+/// As [`catch_up`], for a task that may just have left the cgroup in which it ran.
+#[inline(always)]
+pub fn catch_up_with_move(cpu: &mut Cpu, current: Task) {
+    if config().counted & by::CGROUP == 0 || cpu.running == current.address() {
+        return;
+    }
+    if cpu.left == current.address() {
+        if cpu.is_owned == 0 {
+            missed::rewind(cpu, current);
+        }
+        (cpu.running, cpu.owner, cpu.is_owned) = (cpu.left, cpu.left_owner, 1);
+    } else if target::includes(current) {
+        lose(loss::SWITCHES);
+    }
 }
 
 #[inline(always)]

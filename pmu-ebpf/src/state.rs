@@ -31,6 +31,9 @@ pub struct Cpu {
     pub owner: Owner,
     /// That of the task that began the slice.
     pub cgroup_set: u64,
+    /// The last measured task that left, and its owner then.
+    pub left: u64,
+    pub left_owner: Owner,
     /// Set while a charge that a flush can interrupt is under way.
     pub is_charging: u64,
     /// The counters at the start of the slice.

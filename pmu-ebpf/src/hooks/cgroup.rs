@@ -19,7 +19,9 @@ program! {
         if moved.has_other_threads() || (moved.is_on_cpu() && moved.address() != current.address()) {
             helpers::ring_doorbell(TASK_MOVED);
         }
-        slice::restart(context, Cpu::counting()?, current, |_| ());
+        let cpu = Cpu::counting()?;
+        slice::catch_up_with_move(cpu, current);
+        slice::restart(context, cpu, current, |_| ());
         None
     }
 }
