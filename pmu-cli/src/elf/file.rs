@@ -1,11 +1,13 @@
 //! An ELF file's headers: its segments, sections and build id.
 
-use std::{fs::File, ops::Range, os::unix::fs::FileExt};
+use std::{ops::Range, os::unix::fs::FileExt};
 
 use object::{
     LittleEndian as Le, Pod, elf,
     read::elf::{FileHeader, NoteIterator, ProgramHeader as _, SectionHeader as _},
 };
+
+use super::{Bytes, Source};
 
 const MAX_HEADERS: usize = 1024;
 const MAX_NAME_BYTES: u64 = 64 << 10;
@@ -14,7 +16,7 @@ const MAX_BUILD_ID_BYTES: usize = 64;
 
 #[derive(Debug)]
 pub struct Elf {
-    pub file: File,
+    pub file: Source,
     pub is_64: bool,
     pub entry: u64,
     /// In hex; empty when there is none.
@@ -48,8 +50,8 @@ impl Extent {
 
 impl Elf {
     /// Damaged section headers leave a file without sections, as the loader needs none.
-    pub fn parse(file: File) -> Option<Self> {
-        let mut ident = [0; 5];
+    pub fn parse(file: impl Into<Source>) -> Option<Self> {
+        let (file, mut ident): (Source, _) = (file.into(), [0; 5]);
         file.read_exact_at(&mut ident, 0).ok()?;
         let mut this = Self {
             file,
@@ -182,7 +184,12 @@ impl Elf {
         (section.size <= limit).then(|| self.bytes(section.offset, section.size as usize))?
     }
 
-    pub(super) fn bytes(&self, offset: u64, len: usize) -> Option<Vec<u8>> {
+    pub(super) fn stored(&self, extent: &Extent) -> Bytes {
+        let end = extent.offset.saturating_add(extent.size);
+        self.file.bytes(extent.offset..end)
+    }
+
+    fn bytes(&self, offset: u64, len: usize) -> Option<Vec<u8>> {
         let mut bytes = vec![0; len];
         self.file.read_exact_at(&mut bytes, offset).ok()?;
         Some(bytes)

@@ -4,11 +4,15 @@
 //! them, and every size that a file states is checked against a limit before it is believed.
 
 mod code;
+#[cfg(test)]
+pub mod damage;
 mod file;
 mod go;
 mod open;
+mod patience;
 mod reader;
 mod section;
+mod source;
 mod symbol_file;
 mod symbols;
 mod unwind_table;
@@ -19,6 +23,7 @@ pub use go::*;
 pub use open::*;
 pub use reader::*;
 pub use section::*;
+pub use source::*;
 pub use symbol_file::{Symbol, SymbolFile, Symbols};
 pub use unwind_table::*;
 

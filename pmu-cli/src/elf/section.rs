@@ -5,12 +5,11 @@ use std::{
     io::{self, BufReader, Read},
     ops::Range,
     os::unix::fs::FileExt,
-    sync::Arc,
 };
 
 use object::{LittleEndian as Le, elf};
 
-use super::{Elf, Extent};
+use super::{Bytes, Elf, Extent};
 
 const PAGE: usize = 8 << 10;
 const MAX_BYTES: u64 = 8 << 30;
@@ -50,39 +49,13 @@ struct Stream {
     next_page: usize,
 }
 
-/// Reads a range of a file, without a file position that other threads would share.
-#[derive(Clone)]
-pub struct Bytes {
-    elf: Arc<Elf>,
-    range: Range<u64>,
-}
-
-impl Bytes {
-    pub fn of(elf: &Arc<Elf>, extent: &Extent) -> Self {
-        Self {
-            elf: Arc::clone(elf),
-            range: extent.offset..extent.offset.saturating_add(extent.size),
-        }
-    }
-}
-
-impl Read for Bytes {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let left = self.range.end.saturating_sub(self.range.start);
-        let len = buffer.len().min(left as usize);
-        let read = (self.elf.file).read_at(&mut buffer[..len], self.range.start)?;
-        self.range.start += read as u64;
-        Ok(read)
-    }
-}
-
 impl Section {
-    pub fn named(elf: &Arc<Elf>, name: &str) -> Option<Self> {
+    pub fn named(elf: &Elf, name: &str) -> Option<Self> {
         Self::new(elf, elf.section(name)?)
     }
 
-    pub fn new(elf: &Arc<Elf>, extent: &Extent) -> Option<Self> {
-        let mut bytes = Bytes::of(elf, extent);
+    pub fn new(elf: &Elf, extent: &Extent) -> Option<Self> {
+        let mut bytes = elf.stored(extent);
         let (len, limit, compression) = if extent.compressed {
             let header: elf::CompressionHeader64<Le> = elf.array(extent.offset, 1)?.pop()?;
             bytes.range.start += size_of_val(&header) as u64;
@@ -156,6 +129,12 @@ impl Section {
         });
     }
 
+    /// Frees every page, and the state of decompression.
+    pub fn forget(&mut self) {
+        (self.ahead, self.behind, self.held) = Default::default();
+        self.groups.fill(OnceCell::new());
+    }
+
     /// Announces another pass from the start.
     pub fn start_over(&mut self) {
         if self.len > SMALL_BYTES {
@@ -190,7 +169,9 @@ impl Section {
             .range
             .start
             .checked_add((index * PAGE) as u64)?;
-        self.hold(index, stored.bytes.elf.bytes(offset, self.page_len(index))?)
+        let mut page = vec![0; self.page_len(index)];
+        stored.bytes.source.read_exact_at(&mut page, offset).ok()?;
+        self.hold(index, page)
     }
 
     fn decompress(&self, stored: &Stored, index: usize) -> Option<()> {

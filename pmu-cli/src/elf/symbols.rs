@@ -4,7 +4,7 @@ use std::{io::Read, sync::Arc};
 
 use object::{LittleEndian as Le, U16, U32, U64, elf, read::elf::Sym};
 
-use super::{Bytes, Elf, Extent, Section, SymbolFile, private_copy, symbol_file::Symbol64};
+use super::{Elf, Extent, Section, SymbolFile, private_copy, symbol_file::Symbol64};
 
 /// Several times those of a web browser.
 const MAX_SYMBOLS: u64 = 8 << 20;
@@ -17,8 +17,8 @@ const SYMBOLS_IN_A_READ: u64 = 1024;
 
 impl Elf {
     /// The file of symbols that Fedora and RHEL compress into their stripped binaries.
-    pub fn mini_debug_info(self: &Arc<Self>) -> Option<Arc<Self>> {
-        let compressed = Bytes::of(self, self.section(".gnu_debugdata")?);
+    pub fn mini_debug_info(&self) -> Option<Arc<Self>> {
+        let compressed = self.stored(self.section(".gnu_debugdata")?);
         let stream = xz2::stream::Stream::new_stream_decoder(MAX_MINI_DEBUG_BYTES, 0).ok()?;
         let decoder = xz2::read::XzDecoder::new_stream(compressed, stream);
         Self::parse(private_copy(decoder.take(MAX_MINI_DEBUG_BYTES)).ok()?).map(Arc::new)
@@ -26,7 +26,7 @@ impl Elf {
 
     /// The functions of `.symtab` or `.dynsym`: those at or just before the sorted addresses in
     /// `near`, or else all.
-    pub fn symbols(self: &Arc<Self>, table: &str, near: Option<&[u64]>) -> Option<SymbolFile> {
+    pub fn symbols(&self, table: &str, near: Option<&[u64]>) -> Option<SymbolFile> {
         let symbols = self.section(table).filter(|symbols| !symbols.compressed)?;
         let names = Section::new(self, self.sections.get(symbols.link as usize)?)?;
         let mut picked = Picked::new(near);

@@ -3,7 +3,6 @@
 use std::{
     cell::OnceCell,
     ops::Range,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -70,7 +69,7 @@ macro_rules! with_section {
 
 impl UnwindTable {
     /// The file's tables, the cheaper first.
-    pub fn all(elf: &Arc<Elf>) -> Vec<Self> {
+    pub fn all(elf: &Elf) -> Vec<Self> {
         let scanned = |name| Some(Self::new(Section::named(elf, name)?, None, name));
         let eh_frame = Self::indexed(elf).or_else(|| scanned(".eh_frame"));
         let tables = eh_frame.into_iter().chain(scanned(".debug_frame"));
@@ -78,7 +77,7 @@ impl UnwindTable {
     }
 
     /// Found as the C++ runtime finds it, which needs no section headers.
-    fn indexed(elf: &Arc<Elf>) -> Option<Self> {
+    fn indexed(elf: &Elf) -> Option<Self> {
         let header = Section::new(elf, elf.eh_frame_hdr.as_ref()?)?;
         let bases = BaseAddresses::default().set_eh_frame_hdr(header.address);
         let parsed = EhFrameHdr::from(header.reader()).parse(&bases, 8).ok()?;

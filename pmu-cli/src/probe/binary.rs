@@ -1,6 +1,6 @@
 //! An ELF file's bytes, by the addresses that its code uses.
 
-use std::{cell::OnceCell, collections::HashMap, ops::Range, path::Path};
+use std::{cell::OnceCell, collections::HashMap, ops::Range, path::Path, sync::Arc};
 
 use anyhow::Result;
 use object::{
@@ -9,12 +9,17 @@ use object::{
 };
 
 use super::decode::Machine;
-use crate::bad_input;
+use crate::{bad_input, elf};
+
+pub const NOT_ELF: &str = "is not a 64-bit ELF file";
+/// No process has code above this, and sums of such addresses do not overflow.
+const MAX_ADDRESS: u64 = 1 << 60;
 
 pub type Elf<'data> = ElfFile64<'data, LittleEndian>;
 
 pub struct Binary<'data> {
     pub path: &'data Path,
+    pub file: Arc<elf::Elf>,
     pub elf: Elf<'data>,
     pub machine: Machine,
     relocations: OnceCell<HashMap<u64, Relocation>>,
@@ -30,14 +35,9 @@ enum Relocation {
 }
 
 impl<'data> Binary<'data> {
-    pub fn parse(path: &'data Path, data: &'data [u8]) -> Result<Self> {
+    pub fn parse(path: &'data Path, file: Arc<elf::Elf>, data: &'data [u8]) -> Result<Self> {
         let refuse = |why: &str| bad_input!("{} {why}", path.display());
-        if data.starts_with(b"#!") {
-            return Err(refuse(
-                "is a script; give the path of the program that it runs",
-            ));
-        }
-        let elf = Elf::parse(data).map_err(|_| refuse("is not a 64-bit ELF file"))?;
+        let elf = Elf::parse(data).map_err(|_| refuse(NOT_ELF))?;
         if !matches!(elf.kind(), ObjectKind::Executable | ObjectKind::Dynamic) {
             return Err(refuse("is neither a program nor a shared library"));
         }
@@ -54,6 +54,7 @@ impl<'data> Binary<'data> {
         }
         Ok(Self {
             path,
+            file,
             elf,
             machine,
             relocations: OnceCell::new(),
@@ -61,22 +62,23 @@ impl<'data> Binary<'data> {
     }
 
     pub fn offset(&self, address: u64) -> Result<u64> {
-        let offset = self.elf.segments().find_map(|segment| {
-            let (start, size) = segment.file_range();
-            let within = address.checked_sub(segment.address())?;
-            start.checked_add(within).filter(|_| within < size)
-        });
+        let offset = self.file.loaded_from(address).map(|rest| rest.offset);
         offset.ok_or_else(|| bad_input!("the address {address:#x} is not in the file"))
     }
 
     pub fn bytes(&self, range: Range<u64>) -> Option<&'data [u8]> {
-        let size = range.end.checked_sub(range.start)?;
+        let size = range
+            .end
+            .checked_sub(range.start)
+            .filter(|_| range.end < MAX_ADDRESS)?;
         (self.elf.segments()).find_map(|segment| segment.data_range(range.start, size).ok()?)
     }
 
     /// Each section of machine code, with its address.
     pub fn code(&self) -> impl Iterator<Item = (u64, &'data [u8])> {
-        let sections = (self.elf.sections()).filter(|section| section.kind() == SectionKind::Text);
+        let sections = (self.elf.sections()).filter(|section| {
+            section.kind() == SectionKind::Text && section.address() < MAX_ADDRESS
+        });
         sections.filter_map(|section| Some((section.address(), section.data().ok()?)))
     }
 

@@ -11,6 +11,9 @@ use super::{
 };
 use crate::bad_input;
 
+/// Far more than the padding that compilers leave for patching.
+const MAX_PASSED: usize = 256;
+
 pub struct Entry {
     pub address: u64,
     /// Go's code that grows the stack and starts the function again.
@@ -41,7 +44,7 @@ pub fn find(program: &Program, body: &Body, start: u64) -> Result<Entry> {
 pub fn first_probeable(body: &Body, address: u64) -> Option<u64> {
     let is_jumped_to =
         |address| (body.instructions.iter()).any(|jump| jump.jump_target() == Some(address));
-    for instruction in body.from(address) {
+    for instruction in body.from(address).iter().take(MAX_PASSED) {
         let can_pass = matches!(instruction.flow, Flow::Next | Flow::Idle)
             && !instruction.moves_stack
             && !is_jumped_to(instruction.end);

@@ -14,7 +14,7 @@ use super::{
     decode::{Body, Flow, Instruction, Target},
     entry::{self, Entry},
     indirect,
-    program::Program,
+    program::{MAX_CODE_BYTES, Program},
 };
 use crate::{bad_input, symbolize::demangle};
 
@@ -27,6 +27,7 @@ struct Walk<'a, 'data> {
     entries: BTreeMap<u64, Entry>,
     pending: Vec<u64>,
     bodies: BTreeMap<u64, Body>,
+    code_bytes: u64,
     exits: BTreeMap<u64, Exit>,
     tail_calls: BTreeSet<String>,
 }
@@ -37,6 +38,7 @@ pub fn sites(program: &Program, starts: &BTreeSet<u64>) -> Result<FunctionSites>
         entries: BTreeMap::new(),
         pending: Vec::new(),
         bodies: BTreeMap::new(),
+        code_bytes: 0,
         exits: BTreeMap::new(),
         tail_calls: BTreeSet::new(),
     };
@@ -67,6 +69,12 @@ impl Walk<'_, '_> {
             .flatten();
         let body = veneer.map_or_else(|| self.program.body_at(address), Ok)?;
         check_boundary(&body, address)?;
+        self.code_bytes += body.range.end - body.range.start;
+        if self.code_bytes > MAX_CODE_BYTES {
+            return Err(bad_input!(
+                "with its tail calls it has over 4 MiB of code; probe its caller"
+            ));
+        }
         // A `switch` or an exception can enter a cold part that nothing jumps to.
         let cold = self.program.cold_parts(address);
         self.pending.extend(cold.iter().map(|part| part.start));
@@ -139,7 +147,7 @@ impl Walk<'_, '_> {
         let linked = self.program.linked(slot);
         match linked.filter(|&target| self.program.stub(target).is_none()) {
             Some(target) => self.jump(instruction, body, target),
-            None if self.program.frames().inside_frame(instruction.address) => Ok(()),
+            None if self.program.inside_frame(instruction.address) => Ok(()),
             None => self.leave(instruction, Some(slot)),
         }
     }

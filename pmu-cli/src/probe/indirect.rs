@@ -22,7 +22,7 @@ pub fn is_tail_call(
     // Go's compiler makes no indirect tail calls.
     if jump.flow == Flow::Jump(Target::Sum)
         || program.is_go(jump.address)
-        || program.frames().inside_frame(jump.address)
+        || program.inside_frame(jump.address)
     {
         return Ok(false);
     }

@@ -2,24 +2,25 @@
 
 use std::{
     env, fs,
-    io::Read,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{FileExt, MetadataExt},
     path::{self, Path, PathBuf},
 };
 
 use anyhow::Result;
 
-use crate::bad_input;
+use crate::{
+    bad_input,
+    elf::{Found, Root},
+};
 
 const LOADER_CACHE: &str = "/etc/ld.so.cache";
 /// Searched by loaders that have no cache, such as musl's.
 const LIBRARY_DIRECTORIES: [&str; 3] = ["/lib", "/usr/local/lib", "/usr/lib"];
 
-/// Links are left alone: resolving `/proc/PID/root` would lead out of the container.
 pub fn locate(given: &Path) -> Result<PathBuf> {
     let name = given.to_string_lossy();
     if name.contains('/') {
-        return Ok(path::absolute(given)?);
+        return confined(path::absolute(given)?);
     }
     let mut programs = directories("PATH").into_iter().map(|bin| bin.join(given));
     let found = match programs.find(|program| program.is_file()) {
@@ -29,6 +30,32 @@ pub fn locate(given: &Path) -> Result<PathBuf> {
     let missing =
         || bad_input!("`{name}` is no program on PATH and no installed library; give its path");
     Ok(path::absolute(found.ok_or_else(missing)?)?)
+}
+
+/// The kernel would follow a container's symlink to `/usr/bin/x` into the host's `/usr/bin`.
+fn confined(path: PathBuf) -> Result<PathBuf> {
+    let Some((root, prefix, inside)) = in_process_root(&path) else {
+        return Ok(path);
+    };
+    let real = root.find(&inside).and_then(|found| root.path_to(&found));
+    let real =
+        real.ok_or_else(|| bad_input!("{} has no file {}", prefix.display(), inside.display()))?;
+    Ok(prefix.join(real.strip_prefix("/")?))
+}
+
+/// For `/proc/PID/root/PATH`: that root, its path, and `/PATH`.
+pub fn in_process_root(path: &Path) -> Option<(Root, PathBuf, PathBuf)> {
+    let pid = path
+        .strip_prefix("/proc")
+        .ok()?
+        .iter()
+        .next()?
+        .to_str()?
+        .parse()
+        .ok()?;
+    let prefix = PathBuf::from(format!("/proc/{pid}/root"));
+    let inside = Path::new("/").join(path.strip_prefix(&prefix).ok()?);
+    Some((Root::of(pid)?, prefix, inside))
 }
 
 fn directories(variable: &str) -> Vec<PathBuf> {
@@ -98,6 +125,7 @@ fn runs_here(path: &Path) -> bool {
         62
     };
     let mut header = [0; 20];
-    let read = fs::File::open(path).and_then(|mut file| file.read_exact(&mut header));
-    read.is_ok() && header.starts_with(b"\x7fELF\x02") && header[18..] == [machine, 0]
+    let read =
+        Found::at(path).and_then(|found| found.open().ok()?.read_exact_at(&mut header, 0).ok());
+    read.is_some() && header.starts_with(b"\x7fELF\x02") && header[18..] == [machine, 0]
 }

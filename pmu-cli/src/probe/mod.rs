@@ -7,7 +7,6 @@ mod callers;
 mod decode;
 mod entry;
 mod exits;
-mod frames;
 mod indirect;
 mod load;
 mod locate;
@@ -18,11 +17,20 @@ mod symbols;
 mod tests;
 mod usdt;
 
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
 
 use self::{binary::Binary, program::Program};
+use crate::{
+    bad_input,
+    elf::{Elf, Found},
+};
 
 #[derive(Clone, Debug)]
 pub struct Entries {
@@ -83,7 +91,7 @@ pub enum Exit {
 /// The places that `uprobe:PATH:SYMBOL` counts.
 pub fn entries(path: &Path, symbol: &str) -> Result<Entries> {
     with_binary(path, |binary| {
-        let program = Program::new(binary);
+        let program = Program::new(binary)?;
         let offsets = (names::find(&program, symbol)?.into_iter())
             .map(|start| binary.offset(entry::for_counting(&program, start)?))
             .collect::<Result<_>>();
@@ -106,7 +114,7 @@ pub fn usdt(path: &Path, provider: &str, name: &str) -> Result<UsdtSites> {
 
 pub fn function(path: &Path, symbol: &str) -> Result<FunctionSites> {
     with_binary(path, |binary| {
-        let program = Program::new(binary);
+        let program = Program::new(binary)?;
         let starts = names::find(&program, symbol)?;
         exits::sites(&program, &starts).with_context(|| cannot_probe(binary, symbol))
     })
@@ -114,8 +122,26 @@ pub fn function(path: &Path, symbol: &str) -> Result<FunctionSites> {
 
 fn with_binary<T>(path: &Path, read: impl FnOnce(&Binary) -> Result<T>) -> Result<T> {
     let path = locate::locate(path)?;
-    let data = load::contents(&path)?;
-    read(&Binary::parse(&path, &data)?)
+    let unreadable = |error| bad_input!("cannot read {}: {error}", path.display());
+    let not_found = || {
+        path.metadata()
+            .err()
+            .unwrap_or(io::Error::other("it is not a file"))
+    };
+    let file = Found::at(&path)
+        .ok_or_else(not_found)
+        .and_then(|found| found.open());
+    let file = file.map_err(unreadable)?;
+    let Some(elf) = Elf::parse(file.clone()) else {
+        let mut start = [0; 2];
+        let why = match file.read_exact_at(&mut start, 0) {
+            Ok(()) if start == *b"#!" => "is a script; give the path of the program that it runs",
+            _ => binary::NOT_ELF,
+        };
+        return Err(bad_input!("{} {why}", path.display()));
+    };
+    let data = load::without_dwarf(&elf).map_err(unreadable)?;
+    read(&Binary::parse(&path, Arc::new(elf), &data)?)
 }
 
 fn cannot_probe(binary: &Binary, symbol: &str) -> String {

@@ -5,7 +5,10 @@ use std::{borrow::Cow, collections::BTreeSet};
 use anyhow::Result;
 use object::{Object, ObjectSymbol, SymbolKind};
 
-use super::{program::Program, symbols::Symbol};
+use super::{
+    program::Program,
+    symbols::{MOVED_OUT, Symbol},
+};
 use crate::{
     bad_input,
     symbolize::{demangle, demangle_with_parameters},
@@ -87,9 +90,13 @@ fn is_spelled(mangled: &str, typed: &str) -> bool {
         .any(|spelling| squeezed(spelling) == squeezed(typed))
 }
 
+fn is_moved_out(name: &str) -> bool {
+    MOVED_OUT.iter().any(|mark| name.contains(mark))
+}
+
 /// Shown under the function's name, but its calls are not the function's.
 fn is_piece(name: &str) -> bool {
-    name.contains(".cold") || name.contains(".part.") || name.ends_with(".abi0")
+    is_moved_out(name) || name.contains(".part.") || name.ends_with(".abi0")
 }
 
 /// `Cart::add` for `Cart<int>::add(int)` and for Rust's `<Cart>::add`, `main.Sum` for `main.Sum[...]`.
@@ -160,7 +167,7 @@ fn missing(program: &Program, wanted: &str, name: &str) -> anyhow::Error {
             program
                 .symbols
                 .iter()
-                .filter(|symbol| !symbol.name.contains(".cold"))
+                .filter(|symbol| !is_moved_out(&symbol.name))
                 .map(|symbol| match is_piece(&symbol.name) {
                     true => symbol.name.clone(),
                     false => demangle(&symbol.name).to_string().into(),

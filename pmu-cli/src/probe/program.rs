@@ -1,17 +1,19 @@
 //! A file's functions: their names, extents and instructions.
 
-use std::{cell::OnceCell, ops::Range};
+use std::ops::Range;
 
 use anyhow::Result;
+use gimli::{CfaRule, UnwindContext};
 
 use super::{
     binary::Binary,
     decode::{Body, Flow, Target},
-    frames::Frames,
-    symbols::{self, Symbol},
+    symbols::{self, MOVED_OUT, Symbol},
 };
-use crate::bad_input;
+use crate::{bad_input, elf::UnwindTable};
 
+/// Decoded, code takes tens of times its size.
+pub const MAX_CODE_BYTES: u64 = 4 << 20;
 /// The longest stub in a PLT has six instructions.
 const STUB_BYTES: u64 = 24;
 /// Functions that are commonly replaced by another library's, even for their own library's calls.
@@ -23,20 +25,30 @@ pub struct Program<'data> {
     pub binary: &'data Binary<'data>,
     /// By address.
     pub symbols: Vec<Symbol<'data>>,
-    frames: OnceCell<Frames<'data>>,
+    unwind: Vec<UnwindTable>,
 }
 
 impl<'data> Program<'data> {
-    pub fn new(binary: &'data Binary<'data>) -> Self {
-        Self {
+    pub fn new(binary: &'data Binary<'data>) -> Result<Self> {
+        Ok(Self {
             binary,
-            symbols: symbols::read(binary),
-            frames: OnceCell::new(),
-        }
+            symbols: symbols::read(binary)?,
+            unwind: UnwindTable::all(&binary.file),
+        })
     }
 
-    pub fn frames(&self) -> &Frames<'data> {
-        self.frames.get_or_init(|| Frames::read(self.binary))
+    /// Whether the stack is known to be deeper than at the entry, so that a jump is no tail call.
+    pub fn inside_frame(&self, address: u64) -> bool {
+        let row = |table: &UnwindTable| table.row(address, &mut UnwindContext::new());
+        self.unwind
+            .iter()
+            .find_map(row)
+            .is_some_and(|(row, _)| match row.cfa {
+                CfaRule::RegisterAndOffset { register, offset } => {
+                    (register.0, offset) != self.binary.machine.frame_at_entry()
+                }
+                CfaRule::Expression(_) => false,
+            })
     }
 
     pub fn symbol_at(&self, address: u64) -> Option<&Symbol<'data>> {
@@ -72,7 +84,7 @@ impl<'data> Program<'data> {
     /// Unwind tables have the functions that were stripped.
     pub fn function_at(&self, address: u64) -> Option<Range<u64>> {
         let named = self.symbol_at(address).map(|symbol| symbol.range.clone());
-        named.or_else(|| self.frames().function_at(address))
+        named.or_else(|| self.unwind.iter().find_map(|table| table.function(address)))
     }
 
     /// The parts that the compiler moved out of the function at `address`.
@@ -82,7 +94,7 @@ impl<'data> Program<'data> {
         };
         let is_part = |name: &str| {
             name.strip_prefix(&*function.name)
-                .is_some_and(|rest| rest.starts_with(".cold"))
+                .is_some_and(|rest| MOVED_OUT.iter().any(|mark| rest.starts_with(mark)))
         };
         let parts = self
             .symbols
@@ -111,6 +123,12 @@ impl<'data> Program<'data> {
     }
 
     fn decode(&self, range: Range<u64>) -> Result<Body> {
+        if range.end.saturating_sub(range.start) > MAX_CODE_BYTES {
+            return Err(bad_input!(
+                "the function at {:#x} is over 4 MiB",
+                range.start
+            ));
+        }
         let code = (self.binary.bytes(range.clone()))
             .ok_or_else(|| bad_input!("the code at {:#x} is not in the file", range.start))?;
         let instructions = (self.binary.machine.decode(code, range.start))

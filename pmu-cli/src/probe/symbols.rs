@@ -1,17 +1,21 @@
 //! Gathers a file's functions from every table that lists them.
 
-use std::{borrow::Cow, fs::File, ops::Range, path::Path, sync::Arc};
+use std::{borrow::Cow, ops::Range};
 
+use anyhow::Result;
 use object::{LittleEndian, Object, ObjectSymbol, SymbolKind};
 
 use super::{
     binary::{Binary, Elf, ElfSymbol, is_ifunc},
     load,
+    locate::in_process_root,
 };
-use crate::{
-    elf::{self, GoTable, Root},
-    symbolize::DebugFiles,
-};
+use crate::{bad_input, elf::GoTable, symbolize::DebugFiles};
+
+/// What compilers and BOLT append to the parts that they move out of a function.
+pub const MOVED_OUT: [&str; 2] = [".cold", ".warm"];
+/// Of the symbols and their names. Any number of symbols can share one long name.
+const MAX_BYTES: usize = 512 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Symbol<'data> {
@@ -29,40 +33,45 @@ pub struct Symbol<'data> {
 }
 
 /// By address. Of those at one address, the longest is last.
-pub fn read<'data>(binary: &Binary<'data>) -> Vec<Symbol<'data>> {
-    let mut symbols: Vec<_> = exported(&binary.elf).chain(listed(&binary.elf)).collect();
-    if let Some(file) = File::open(binary.path)
-        .ok()
-        .and_then(elf::Elf::parse)
-        .map(Arc::new)
-    {
-        if binary.elf.symbol_table().is_none() {
-            symbols.extend(in_debug_file(&file, binary.path).into_iter().flatten());
-        }
-        symbols.extend(GoTable::of(&file).iter().flat_map(in_go_table));
-    }
-    symbols.sort_by_key(|symbol| (symbol.range.start, symbol.range.end, symbol.go));
-    symbols
-}
-
-fn in_debug_file(file: &elf::Elf, path: &Path) -> Option<Vec<Symbol<'static>>> {
-    // A container's debug files are in the container.
-    let pid = path
-        .strip_prefix("/proc")
-        .ok()
-        .and_then(|rest| rest.iter().next()?.to_str()?.parse().ok());
-    let (root, files) = (pid.and_then(Root::of), DebugFiles::new(Vec::new()));
-    let debug = (files.by_build_id(&file.build_id, root.as_ref()))
-        .or_else(|| files.by_link(file, &path.canonicalize().ok()?, root.as_ref()))?;
-    let data = load::without_dwarf(&debug).ok()?;
-    let debug = Elf::parse(&data).ok()?;
-    let owned = listed(&debug).map(|symbol| Symbol {
+pub fn read<'data>(binary: &Binary<'data>) -> Result<Vec<Symbol<'data>>> {
+    let is_stripped = binary.elf.symbol_table().is_none();
+    let debug = is_stripped.then(|| debug_file(binary)).flatten();
+    let debug = debug.as_deref().and_then(|data| Elf::parse(data).ok());
+    let go = GoTable::of(&binary.file);
+    let owned = |symbol: Symbol| Symbol {
         name: symbol.name.into_owned().into(),
         range: symbol.range,
         ifunc: symbol.ifunc,
         ..Symbol::default()
-    });
-    Some(owned.collect())
+    };
+    let all = (exported(&binary.elf).chain(listed(&binary.elf)))
+        .chain(debug.iter().flat_map(listed).map(owned))
+        .chain(go.iter().flat_map(in_go_table));
+    let (mut symbols, mut bytes) = (Vec::new(), 0);
+    for symbol in all {
+        bytes += size_of::<Symbol>() + symbol.name.len();
+        if bytes > MAX_BYTES {
+            return Err(bad_input!(
+                "{} has over 512 MiB of symbols",
+                binary.path.display()
+            ));
+        }
+        symbols.push(symbol);
+    }
+    symbols.sort_by_key(|symbol| (symbol.range.start, symbol.range.end, symbol.go));
+    Ok(symbols)
+}
+
+fn debug_file(binary: &Binary) -> Option<memmap2::MmapMut> {
+    // A container's debug files are in the container.
+    let (root, path) = match in_process_root(binary.path) {
+        Some((root, _, inside)) => (Some(root), inside),
+        None => (None, binary.path.canonicalize().ok()?),
+    };
+    let files = DebugFiles::new(Vec::new());
+    let debug = (files.by_build_id(&binary.file.build_id, root.as_ref()))
+        .or_else(|| files.by_link(&binary.file, &path, root.as_ref()))?;
+    load::without_dwarf(&debug).ok()
 }
 
 fn in_go_table<'data>(table: &GoTable) -> impl Iterator<Item = Symbol<'data>> {

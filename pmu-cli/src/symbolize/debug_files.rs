@@ -3,8 +3,7 @@
 use std::{
     cell::OnceCell,
     ffi::OsStr,
-    fs::{self, File},
-    io::{self, Read},
+    fs, io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -12,7 +11,7 @@ use std::{
 
 use foldhash::HashMap;
 
-use crate::elf::{Elf, Found, Root, before_nul, hex};
+use crate::elf::{Elf, Found, Root, Source, before_nul, hex};
 
 const SYSTEM_DIR: &str = "/usr/lib/debug";
 const MAX_LINK_BYTES: u64 = 8 << 10;
@@ -131,7 +130,7 @@ pub fn has_dwarf(elf: &Elf) -> bool {
 
 /// A stripped binary has the build id of its debug file, and must not pass for it.
 pub fn with_names(found: Found) -> Option<Arc<Elf>> {
-    let elf = Elf::parse(found.open()?)?;
+    let elf = found.elf()?;
     let has_names = [".symtab", ".debug_info", ".debug_str"]
         .iter()
         .any(|name| elf.section(name).is_some());
@@ -161,9 +160,9 @@ fn files_below(dirs: &[PathBuf]) -> Vec<PathBuf> {
     files
 }
 
-fn checksum_of(file: &File) -> Option<u32> {
+fn checksum_of(file: &Source) -> Option<u32> {
     (file.metadata().ok()?.len() <= MAX_CHECKSUMMED_BYTES).then_some(())?;
-    let mut reader = flate2::CrcReader::new(file.take(MAX_CHECKSUMMED_BYTES));
+    let mut reader = flate2::CrcReader::new(file.bytes(0..MAX_CHECKSUMMED_BYTES));
     io::copy(&mut reader, &mut io::sink()).ok()?;
     Some(reader.crc().sum())
 }

@@ -6,8 +6,9 @@ use std::{fmt, sync::Arc};
 const MAX_NAME_BYTES: usize = 4096;
 
 /// What compilers append to the copies and pieces that they make of a function.
-const SUFFIXES: [&str; 9] = [
+const SUFFIXES: [&str; 10] = [
     "cold",
+    "warm",
     "part",
     "isra",
     "constprop",
@@ -82,7 +83,20 @@ impl fmt::Write for Bounded {
 
 #[cfg(test)]
 mod tests {
-    use super::demangle;
+    use super::*;
+    use crate::elf::damage;
+
+    #[test]
+    fn a_damaged_symbol_gives_a_bounded_name() {
+        for sound in [
+            "_ZN4shop3sumIiEET_S1_.part.0@@V1",
+            "_RNvCs1234_4shop4fill.llvm.1é",
+        ] {
+            for symbol in damage::texts(sound, 1000) {
+                assert!(demangle_with_parameters(&symbol).len() <= MAX_NAME_BYTES);
+            }
+        }
+    }
 
     #[test]
     fn names_are_as_written() {

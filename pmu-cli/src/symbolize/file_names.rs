@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Frames,
@@ -24,8 +24,8 @@ pub struct FileNames {
     pub was_overwritten: bool,
     /// A debuginfod server may yet send a file for it.
     pub awaits_download: bool,
-    /// The last call to `name` did not get through the DWARF.
-    pub ran_out_of_time: bool,
+    /// The offsets whose DWARF the last call to `name` had no time for.
+    pub hurried: Vec<u64>,
     functions: Functions,
     dwarf: Option<Dwarf>,
     go: Option<GoTable>,
@@ -63,7 +63,7 @@ impl FileNames {
         Some(Self {
             was_overwritten: own.is_none(),
             awaits_download,
-            ran_out_of_time: false,
+            hurried: Vec::new(),
             functions: Functions::new(own.cloned(), debug, contents.saved_symbols),
             dwarf,
             go,
@@ -80,18 +80,29 @@ impl FileNames {
         self.functions.bytes_held() + self.dwarf.as_ref().map_or(0, Dwarf::bytes_held)
     }
 
+    pub fn forget_dwarf(&mut self) {
+        self.dwarf.iter_mut().for_each(Dwarf::forget);
+    }
+
     /// The frames at each of `offsets`.
     pub fn name(
         &mut self,
         offsets: &[u64],
         module: &Arc<Module>,
         lines: bool,
-        budget: &mut Budget,
+        budgets: [&mut Budget; 2],
     ) -> Vec<Frames> {
         let addresses = offsets
             .iter()
             .filter_map(|&offset| self.elf.address_of(offset));
-        let mut scopes = self.scopes(addresses.collect(), lines, budget);
+        let (mut scopes, hurried) = self.scopes(addresses.collect(), lines, budgets);
+        let is_hurried =
+            |offset| (self.elf.address_of(offset)).is_some_and(|it| hurried.contains(&it));
+        self.hurried = offsets
+            .iter()
+            .copied()
+            .filter(|&it| is_hurried(it))
+            .collect();
         let frames = offsets.iter().map(|&offset| {
             let scopes = self
                 .elf
@@ -109,12 +120,13 @@ impl FileNames {
         frames
     }
 
+    /// Also gives the addresses whose DWARF there was no time for.
     fn scopes(
         &mut self,
         mut addresses: Vec<u64>,
         lines: bool,
-        budget: &mut Budget,
-    ) -> HashMap<u64, Vec<Scope>> {
+        [budget, of_all]: [&mut Budget; 2],
+    ) -> (HashMap<u64, Vec<Scope>>, HashSet<u64>) {
         let mut scopes = HashMap::default();
         addresses.retain(|&address| {
             self.go_scopes(address, lines)
@@ -122,10 +134,13 @@ impl FileNames {
                 .is_none()
         });
         let names = self.functions.names(&addresses);
+        let mut hurried = HashSet::default();
         if let Some(dwarf) = &mut self.dwarf {
             addresses.retain(|&address| self.elf.plt_stub(address).is_none());
-            self.ran_out_of_time =
-                !budget.spend(|deadline| scopes.extend(dwarf.scopes(addresses, lines, deadline)));
+            let read = budget.spend(of_all, |deadline| dwarf.scopes(&addresses, lines, deadline));
+            let read = read.unwrap_or_default();
+            hurried.extend(addresses.iter().filter(|it| !read.contains_key(it)));
+            scopes.extend(read.into_iter().filter(|(_, found)| !found.is_empty()));
         }
         // A symbol has the whole path of a name, and is the same without debug information.
         for (address, name) in names {
@@ -134,7 +149,7 @@ impl FileNames {
                 .or_insert_with(|| vec![Scope::default()])[0]
                 .name = Some(name);
         }
-        scopes
+        (scopes, hurried)
     }
 
     fn go_scopes(&self, address: u64, lines: bool) -> Option<Vec<Scope>> {

@@ -1,5 +1,6 @@
 //! Names the places that the unwinder found.
 
+mod allowance;
 mod debug_files;
 mod debuginfod;
 mod demangle;
@@ -13,5 +14,6 @@ mod symbolizer;
 
 pub use debug_files::DebugFiles;
 pub use demangle::{demangle, demangle_with_parameters};
+pub use dwarf::thread_time;
 pub use later::name_later;
 pub use symbolizer::{Frames, Symbolizer};

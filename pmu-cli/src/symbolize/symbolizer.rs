@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
+    allowance::Allowance,
     debug_files::DebugFiles,
     debuginfod::Debuginfod,
     dwarf::Budget,
@@ -21,10 +22,8 @@ use crate::{
     unwind::{Binary, Place},
 };
 
-const MAX_NAMED_PLACES: usize = 50_000;
 /// The bounds on the files that stay ready to name new places.
 const MAX_OPEN_FILES: usize = 16;
-const MAX_BYTES_HELD: usize = 32 << 20;
 const MAX_IDLE_CALLS: u64 = 60;
 const MAX_PATHS_IN_A_NOTE: usize = 3;
 
@@ -33,7 +32,7 @@ pub type Frames = SmallVec<[Frame; 1]>;
 
 pub struct Symbolizer {
     lines: bool,
-    budget: fn() -> Budget,
+    allowance: Allowance,
     debug_files: DebugFiles,
     server: Option<Debuginfod>,
     files: HashMap<u64, Known>,
@@ -61,7 +60,7 @@ impl Symbolizer {
     pub fn new(debug_dirs: Vec<PathBuf>, lines: bool) -> Self {
         Self {
             lines,
-            budget: Budget::default,
+            allowance: Allowance::ample(),
             debug_files: DebugFiles::new(debug_dirs),
             server: Debuginfod::from_environment(),
             files: HashMap::default(),
@@ -70,9 +69,9 @@ impl Symbolizer {
         }
     }
 
-    /// Gives up on large DWARF sooner. Names from symbol tables are always read.
+    /// Gives up on large DWARF sooner, and keeps less of it. Names from symbol tables are always read.
     pub fn be_frugal(&mut self) {
-        self.budget = Budget::frugal;
+        self.allowance = Allowance::frugal();
     }
 
     /// The frames of each place, outermost first. Many places in one call cost least.
@@ -146,7 +145,7 @@ impl Symbolizer {
         let known = self
             .files
             .entry(binary.id)
-            .or_insert_with(|| Known::new(binary, (self.budget)()));
+            .or_insert_with(|| Known::new(binary, self.allowance.for_a_file()));
         known.last_asked = self.calls;
         let mut new = offsets.to_vec();
         new.retain(|offset| !known.frames.contains_key(offset));
@@ -159,29 +158,17 @@ impl Symbolizer {
         let ready = known.names.take().filter(|names| names.is_current(binary));
         known.names =
             ready.or_else(|| FileNames::open(binary, &self.debug_files, self.server.as_mut()));
-        let frames = match &mut known.names {
-            Some(names) => names.name(&new, &known.module, self.lines, &mut known.budget),
-            None => new
-                .iter()
-                .map(|&offset| smallvec![unnamed(&known.module, offset, None)])
-                .collect(),
+        let Some(names) = &mut known.names else {
+            known.is_unreadable = true;
+            let frames = |offset| (offset, smallvec![unnamed(&known.module, offset, None)]);
+            return known.frames.extend(new.into_iter().map(frames));
         };
-        let lacks_names = frames
-            .iter()
-            .any(|frames| frames[0].unnamed_offset.is_some());
-        known.is_unreadable |=
-            (known.names.as_ref()).is_none_or(|names| names.was_overwritten && lacks_names);
-        known.awaits_download |= known
-            .names
-            .as_ref()
-            .is_some_and(|names| names.awaits_download);
-        if known
-            .names
-            .as_ref()
-            .is_some_and(|names| names.ran_out_of_time)
-        {
-            known.hurried.extend(&new);
-        }
+        let budgets = [&mut known.budget, &mut self.allowance.for_all_files];
+        let frames = names.name(&new, &known.module, self.lines, budgets);
+        let lacks_names = frames.iter().any(|it| it[0].unnamed_offset.is_some());
+        known.is_unreadable |= names.was_overwritten && lacks_names;
+        known.awaits_download |= names.awaits_download;
+        known.hurried.append(&mut names.hurried);
         known.frames.extend(new.into_iter().zip(frames));
         self.close_excess();
     }
@@ -195,16 +182,21 @@ impl Symbolizer {
         open.sort_unstable_by_key(|known| std::cmp::Reverse(known.last_read));
         let (mut files, mut bytes) = (0, 0);
         for known in open {
-            let held = known.names.as_ref().map_or(0, FileNames::bytes_held);
-            // Most runs have one call, and nothing to keep a file ready for.
-            if self.calls == 1
-                || files == MAX_OPEN_FILES
-                || files > 0 && bytes + held > MAX_BYTES_HELD
-            {
-                known.names = None;
-            } else {
-                (files, bytes) = (files + 1, bytes + held);
+            let is_spared = files == 0 && self.allowance.spares_last_file;
+            let fits = |names: &FileNames| {
+                is_spared || bytes + names.bytes_held() <= self.allowance.bytes_held
+            };
+            if let Some(names) = known.names.as_mut().filter(|names| !fits(names)) {
+                names.forget_dwarf();
             }
+            // Most runs have one call, and nothing to keep a file ready for.
+            let has_room = self.calls > 1 && files < MAX_OPEN_FILES;
+            // What is left is what takes longest to get again, so the last file keeps it.
+            known
+                .names
+                .take_if(|names| !has_room || files > 0 && !fits(names));
+            files += usize::from(known.names.is_some());
+            bytes += known.names.as_ref().map_or(0, FileNames::bytes_held);
         }
     }
 
@@ -214,16 +206,18 @@ impl Symbolizer {
             .values()
             .map(|known| known.frames.len())
             .sum::<usize>()
-            > MAX_NAMED_PLACES;
+            > self.allowance.named_places;
+        let has_time = self.allowance.for_all_files.is_ready();
         self.files.retain(|_, known| {
             if self.calls - known.last_read > MAX_IDLE_CALLS {
                 known.names = None;
             }
-            for offset in known.hurried.drain(..) {
-                known.frames.remove(&offset);
-            }
             if is_full {
-                known.frames = HashMap::default();
+                (known.frames, known.hurried) = Default::default();
+            } else if has_time && known.budget.is_ready() {
+                for offset in known.hurried.drain(..) {
+                    known.frames.remove(&offset);
+                }
             }
             known.binary.strong_count() > 0
         });

@@ -179,6 +179,18 @@ mod tests {
     }
 
     #[test]
+    fn a_damaged_line_is_found_where_it_says_or_not_at_all() {
+        let mut space = AddressSpace::default();
+        let sound = b"7f0000001000-7f0000003000 r-xp 00002000 fe:01 77   /a (deleted)";
+        for line in crate::elf::damage::copies(sound, 2000, false) {
+            if let Some(mapping) = Mapping::parse(&line).filter(|it| it.start < it.end) {
+                space.insert(mapping.clone());
+                assert_eq!(space.find(mapping.end - 1).unwrap().start, mapping.start);
+            }
+        }
+    }
+
+    #[test]
     fn each_address_belongs_to_the_last_mapping_of_it() {
         let mut random = fastrand::Rng::with_seed(1);
         let (mut space, mut expected) = (AddressSpace::default(), [None; 64]);

@@ -47,7 +47,7 @@ impl Binaries {
         }
         let pid = *tasks.first()?;
         let (elf, root) = match find(mapping, file, tasks) {
-            Some((found, root)) => match found.open().and_then(Elf::parse) {
+            Some((found, root)) => match found.elf() {
                 None if is_memory(&file.path) => return None,
                 elf => (elf, root),
             },
@@ -164,6 +164,6 @@ fn is_file(found: &Found, id: FileId) -> bool {
     ];
     inode << 16 == id.inode << 16
         && found
-            .file_system()
+            .file_system
             .is_some_and(|kind| stacked.contains(&kind))
 }

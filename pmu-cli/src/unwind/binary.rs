@@ -98,8 +98,8 @@ impl Binary {
             let mut roots = [Root::of(self.pid), Root::own()].into_iter().flatten();
             roots.find_map(|root| {
                 let is_same = |found: &Found| Stamp::from(&found.metadata) == stamp;
-                let file = root.find(&self.path).filter(is_same)?.open()?;
-                Some(Contents::new(Elf::parse(file)?, Some(root)))
+                let elf = root.find(&self.path).filter(is_same)?.elf()?;
+                Some(Contents::new(elf, Some(root)))
             })
         })
     }
@@ -110,7 +110,7 @@ impl Binary {
             return true;
         };
         let only_touched = || {
-            let now = elf.file.try_clone().ok().and_then(Elf::parse);
+            let now = Elf::parse(elf.file.clone());
             self.stamp
                 .is_some_and(|stamp| stamp.size == metadata.size())
                 && now.is_some_and(|now| !now.build_id.is_empty() && now.build_id == self.build_id)

@@ -1,10 +1,10 @@
 //! A process that generates code, and where it may have written that code's names.
 
 use std::{
-    fs::{self, File},
+    fs,
     os::unix::fs::MetadataExt,
     path::Path,
-    sync::{Arc, OnceLock},
+    sync::OnceLock,
     time::{Duration, SystemTime},
 };
 
@@ -15,7 +15,7 @@ use super::{
     binaries,
     place::next_id,
 };
-use crate::elf::{Found, Root};
+use crate::elf::{Found, Root, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Runtime {
@@ -33,8 +33,8 @@ pub struct Jit {
     pub runtime: Runtime,
     /// `None` when the process was gone before it could be asked.
     home: Option<Home>,
-    perf_map: OnceLock<Arc<File>>,
-    dump: OnceLock<Arc<File>>,
+    perf_map: OnceLock<Source>,
+    dump: OnceLock<Source>,
 }
 
 /// What it takes to know the process's perf map, which a JVM may write only as it exits.
@@ -72,23 +72,23 @@ impl Jit {
         let name = file.path.file_name()?.to_str()?;
         (name.starts_with("jit-") && name.ends_with(".dump")).then_some(())?;
         let (found, _) = binaries::find(mapping, file, &[tid])?;
-        self.dump.set(Arc::new(found.open_even_if_empty()?)).ok()
+        self.dump.set(found.open_even_if_empty().ok()?).ok()
     }
 
-    pub fn dump(&self) -> Option<Arc<File>> {
+    pub fn dump(&self) -> Option<Source> {
         self.dump.get().cloned()
     }
 
-    pub fn perf_map(&self) -> Option<Arc<File>> {
+    pub fn perf_map(&self) -> Option<Source> {
         let held = self.perf_map.get().cloned();
-        let is_linked = |file: &Arc<File>| file.metadata().is_ok_and(|status| status.nlink() > 0);
+        let is_linked = |file: &Source| file.metadata().is_ok_and(|status| status.nlink() > 0);
         if held.as_ref().is_some_and(is_linked) {
             return held;
         }
-        let Some(found) = self.home.as_ref()?.perf_map().map(Arc::new) else {
+        let Some(found) = self.home.as_ref()?.perf_map() else {
             return held;
         };
-        let _ = self.perf_map.set(Arc::clone(&found));
+        let _ = self.perf_map.set(found.clone());
         Some(found)
     }
 }
@@ -111,7 +111,7 @@ impl Home {
     }
 
     /// Anyone can leave a file in `/tmp`, and so can an earlier process with the same pid.
-    fn perf_map(&self) -> Option<File> {
+    fn perf_map(&self) -> Option<Source> {
         let name = format!("perf-{}.map", self.inner_pid);
         let is_its_own = |found: &Found| {
             let status = &found.metadata;
@@ -126,6 +126,7 @@ impl Home {
             .find_unlinked(Path::new(&name))
             .filter(is_its_own)?
             .open()
+            .ok()
     }
 }
 

@@ -12,6 +12,18 @@ pub fn tests() -> Vec<Test> {
         e2e!(a_huge_or_damaged_binary_still_has_stacks, Root, GCC),
         e2e!(a_library_cut_short_under_its_mapping, Root, GCC),
         e2e!(
+            a_probe_follows_a_symlink_inside_its_container,
+            Root,
+            GCC,
+            Program("unshare")
+        ),
+        e2e!(
+            a_mount_that_hangs_costs_only_its_names,
+            Root,
+            GCC,
+            Program("bindfs")
+        ),
+        e2e!(
             only_a_plain_and_current_perf_map_is_read,
             Root,
             Program("unshare")
@@ -86,5 +98,58 @@ fn only_a_plain_and_current_perf_map_is_read() -> Result<()> {
         assert_spent(&report, &["main", "run", "[jit]"], 200);
         assert_never(&report, &["from the map"]);
     }
+    Ok(())
+}
+
+fn a_probe_follows_a_symlink_inside_its_container() -> Result<()> {
+    let folder = Folder::with_shop("")?;
+    let script =
+        "cp shop /tmp/real; ln -s /tmp/real /tmp/link; echo ready >&2; cat; /tmp/link plain 1";
+    let mut container = command("unshare", "--mount");
+    container.around(&shell(&format!("mount -t tmpfs none /tmp; {script}")));
+    let container = container.current_dir(folder.path("")).gated()?;
+    let pid = container.pid();
+    let probe = format!("uprobe:/proc/{pid}/root/tmp/link:main");
+    let pmutrace = json(&format!("-e {probe} --pid {pid}")).measuring()?;
+    container.finish()?.success()?;
+    assert_eq!(pmutrace.finish()?.report()?.total(&probe), 1);
+    Ok(())
+}
+
+fn a_mount_that_hangs_costs_only_its_names() -> Result<()> {
+    if fs::File::open("/dev/fuse").is_err() {
+        skip("needs /dev/fuse");
+    }
+    let folder = Folder::with_shop("-g")?;
+    folder.build("local", "-DHOT=local")?;
+    // The program on the mount runs on in memory while the mount hangs.
+    let script = "mkdir files mount; mv shop files; bindfs -f files mount & server=$!
+        until [ -e mount/shop ]; do sleep 0.01; done
+        mount/shop plain 60000 & echo $server $!; ./local plain 60000 & echo $!
+        echo ready >&2; read -r _";
+    let mut mounted = command("unshare", "--mount");
+    mounted.around(&shell(script)).current_dir(folder.path(""));
+    let mounted = mounted.gated()?;
+    let pids = mounted.stdout()?;
+    let pids = pids
+        .split_whitespace()
+        .map(str::parse)
+        .collect::<Result<Vec<u32>, _>>()?;
+    let (servers, programs) = (Cgroup::new("fuse")?, Cgroup::new("on-fuse")?);
+    servers.add(pids[0])?;
+    pids[1..].iter().try_for_each(|&pid| programs.add(pid))?;
+    let measure = || folder.pmutrace(&format!("-F 499 -d 500ms --cgroup {}", programs.path));
+    wait_until("both programs' names", || {
+        let report = measure().report()?;
+        Ok(report.under("hot", CLOCK) > 0 && report.under("local", CLOCK) > 0)
+    })?;
+
+    shell(&format!("kill -STOP {}", pids[0])).succeed()?;
+    let output = measure().run()?;
+    let report = output.report()?;
+    assert!(report.under("local", CLOCK) > 0);
+    assert!(report.sum(CLOCK, |row| passes(row, &["shop+0x*"])) > 0);
+    assert_contains(&said(&output), "mount/shop");
+    drop(servers);
     Ok(())
 }

@@ -42,3 +42,9 @@ fn the_entry_passes_over_what_the_kernel_cannot_step() {
 fn a_return_that_authenticates_is_refused() {
     arm64("fn f; paciasp; retaa; end f").assert_refused("f", "cannot step");
 }
+
+#[test]
+fn a_damaged_file_never_panics() {
+    arm64("fn f; cbz x0, g; b usleep; end f; fn g; bl f; adrp x1, g; br x1; end g")
+        .assert_damage_leaves_an_entry_or_an_error();
+}

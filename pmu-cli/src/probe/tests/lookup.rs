@@ -116,7 +116,7 @@ fn files_go_by_short_names() {
 }
 
 #[test]
-fn usdt_sites_and_semaphores() {
+fn usdt_sites_and_semaphores_also_when_damaged() {
     let source = r#"#define _SDT_HAS_SEMAPHORES 1
         #include <sys/sdt.h>
         static short shop_order__start_semaphore __attribute__((used, section(".probes")));
@@ -148,6 +148,10 @@ fn usdt_sites_and_semaphores() {
         .unwrap_err()
         .to_string();
     assert!(error.contains("`shop:order__start`"), "{error}");
+    built.damage(|| {
+        let found = usdt(&built.path, "", "order-start");
+        assert!(!found.is_ok_and(|found| found.sites.is_empty()));
+    });
 }
 
 #[test]
@@ -160,6 +164,13 @@ fn a_stripped_file_has_its_debug_files_names() {
         offsets(&built.path.with_file_name("bare")),
         offsets(&built.path)
     );
+}
+
+#[test]
+fn a_huge_file_or_a_fifo_is_refused() {
+    let source = "int f(void) { return 1; }";
+    library(source, "&& truncate -s 8G out").assert_refused("f", "over 1 GiB");
+    library(source, "&& rm out && mkfifo out").assert_refused("f", "not a file");
 }
 
 #[test]

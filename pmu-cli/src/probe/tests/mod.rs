@@ -10,6 +10,7 @@ use object::{Object, ObjectSymbol};
 use tempfile::TempDir;
 
 use super::{Exit, binary::Binary};
+use crate::elf::{Found, damage};
 
 /// `fn NAME` … `end NAME` is a function, and `at KIND` marks the next instruction.
 const MACROS: &str = r"
@@ -54,7 +55,8 @@ impl Built {
     /// The symbols' names and file offsets.
     fn symbols(&self) -> Vec<(String, u64)> {
         let data = fs::read(&self.path).unwrap();
-        let binary = Binary::parse(&self.path, &data).unwrap();
+        let file = Found::at(&self.path).unwrap().elf().unwrap();
+        let binary = Binary::parse(&self.path, file.into(), &data).unwrap();
         let symbols = binary.elf.symbols().filter_map(|symbol| {
             Some((
                 symbol.name().ok()?.to_owned(),
@@ -93,6 +95,22 @@ impl Built {
                 .map(|&offset| (offset, "watched".to_owned())),
         );
         assert_eq!(found, marked);
+    }
+
+    /// Has `check` look at the file again and again, each time with other damage.
+    fn damage(&self, check: impl Fn()) {
+        for bytes in damage::copies(&fs::read(&self.path).unwrap(), 300, true) {
+            fs::write(&self.path, bytes).unwrap();
+            check();
+        }
+    }
+
+    fn assert_damage_leaves_an_entry_or_an_error(&self) {
+        self.damage(|| {
+            if let Ok(function) = super::function(&self.path, "f") {
+                assert!(function.sites.iter().any(|site| site.enters));
+            }
+        });
     }
 
     #[track_caller]

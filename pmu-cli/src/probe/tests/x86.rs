@@ -111,20 +111,6 @@ fn counting_needs_no_size() {
 
 #[test]
 fn a_damaged_file_never_panics() {
-    let built = x86("fn f; jz g; jmp usleep@PLT; end f; fn g; call f; jmp rax; end g");
-    let whole = std::fs::read(&built.path).unwrap();
-    let used: Vec<_> = (0..whole.len()).filter(|&at| whole[at] != 0).collect();
-    let mut random = fastrand::Rng::with_seed(6);
-    for _ in 0..500 {
-        let mut damaged = whole.clone();
-        let at = used[random.usize(..used.len())];
-        damaged[at..]
-            .iter_mut()
-            .take(random.usize(1..9))
-            .for_each(|byte| *byte = random.choice([0, 0xff, *byte ^ 4]).unwrap());
-        std::fs::write(&built.path, damaged).unwrap();
-        if let Ok(function) = crate::probe::function(&built.path, "f") {
-            assert!(function.sites.iter().any(|site| site.enters));
-        }
-    }
+    x86("fn f; jz g; jmp usleep@PLT; end f; fn g; call f; jmp rax; end g")
+        .assert_damage_leaves_an_entry_or_an_error();
 }

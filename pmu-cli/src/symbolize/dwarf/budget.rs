@@ -1,4 +1,4 @@
-//! Bounds the CPU time that one file's DWARF takes, however large or hostile it is.
+//! Bounds the CPU time that DWARF takes, however large or hostile it is.
 
 use std::{
     cell::Cell,
@@ -24,48 +24,50 @@ pub struct Deadline {
     has_passed: Cell<bool>,
 }
 
-impl Default for Budget {
-    fn default() -> Self {
+impl Budget {
+    pub fn new(at_once: Duration, share: u32) -> Self {
         Self {
-            at_once: Duration::from_secs(10),
-            share: 50,
+            at_once,
+            share,
             since: Instant::now(),
             spent: Duration::ZERO,
         }
     }
-}
 
-impl Budget {
-    /// For a run that nobody should notice, and whose scrapes wait for the names.
-    pub fn frugal() -> Self {
-        Self {
-            at_once: Duration::from_millis(400),
-            share: 1000,
-            ..Self::default()
-        }
+    fn left(&self) -> Duration {
+        (self.at_once + self.since.elapsed() / self.share).saturating_sub(self.spent)
     }
 
-    /// Runs `read`, unless too little is left to be worth a start. False if it did not finish.
-    pub fn spend(&mut self, read: impl FnOnce(&Deadline)) -> bool {
-        let left = (self.at_once + self.since.elapsed() / self.share).saturating_sub(self.spent);
-        if left < self.at_once / 2 {
-            return false;
-        }
+    /// Whether enough is left to be worth a start.
+    pub fn is_ready(&self) -> bool {
+        self.left() >= self.at_once / 2
+    }
+
+    /// Runs `read` if both are ready, within this one, and charges both.
+    pub fn spend<T>(&mut self, of_all: &mut Self, read: impl FnOnce(&Deadline) -> T) -> Option<T> {
+        (self.is_ready() && of_all.is_ready()).then_some(())?;
         let start = thread_time();
         let deadline = Deadline {
-            end: start + left.min(self.at_once),
+            end: start + self.left().min(self.at_once),
             steps: Cell::new(0),
             has_passed: Cell::new(false),
         };
-        read(&deadline);
-        self.spent += thread_time().saturating_sub(start);
-        !deadline.has_passed.get()
+        let result = read(&deadline);
+        let spent = thread_time().saturating_sub(start);
+        self.spent += spent;
+        of_all.spent += spent;
+        Some(result)
     }
 }
 
 impl Deadline {
     pub fn has_passed(&self) -> bool {
         self.has_passed.set(thread_time() > self.end);
+        self.has_passed.get()
+    }
+
+    /// Whether any reading was told to stop.
+    pub fn was_hit(&self) -> bool {
         self.has_passed.get()
     }
 
@@ -77,7 +79,8 @@ impl Deadline {
     }
 }
 
-fn thread_time() -> Duration {
+/// The CPU time of the calling thread.
+pub fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime)
         .try_into()
         .unwrap_or_default()

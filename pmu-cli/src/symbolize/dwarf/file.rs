@@ -1,6 +1,6 @@
 //! A file's DWARF: finds the unit of each address, and asks it.
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc};
+use std::{collections::BTreeMap, iter, mem, ops::Range, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 use gimli::{DebugAranges, SectionId};
@@ -30,14 +30,9 @@ pub struct Dwarf {
     shared: Option<Sections>,
     /// Code by its start, with the offset of its unit.
     units: Vec<(Range<u64>, usize)>,
-    searched: Searched,
-}
-
-#[derive(PartialEq)]
-enum Searched {
-    Nothing,
-    Index,
-    EveryUnit,
+    has_read_index: bool,
+    /// Where the search for units that are not in the index goes on. `None` when it is over.
+    unsearched: Option<usize>,
 }
 
 impl Dwarf {
@@ -46,7 +41,8 @@ impl Dwarf {
             main: Sections::of(elf),
             shared: shared.map(Sections::of),
             units: Vec::new(),
-            searched: Searched::Nothing,
+            has_read_index: false,
+            unsearched: Some(0),
         }
     }
 
@@ -56,28 +52,38 @@ impl Dwarf {
             + size_of_val(&*self.units)
     }
 
-    /// The scopes of those addresses that a unit covers: at least one each, outermost first.
+    /// Frees all but the list of units. What was compressed is costly to read again.
+    pub fn forget(&mut self) {
+        self.main.forget();
+        self.shared.iter_mut().for_each(Sections::forget);
+    }
+
+    /// The scopes of each address, outermost first: none where no unit covers it. An address that
+    /// there was no time for is left out.
     pub fn scopes(
         &mut self,
-        mut addresses: Vec<u64>,
+        addresses: &[u64],
         lines: bool,
         deadline: &Deadline,
     ) -> HashMap<u64, Vec<Scope>> {
-        addresses.sort_unstable();
-        self.find_units(&addresses, deadline);
+        self.find_units(addresses, deadline);
         self.main.start_over();
+        let mut scopes = HashMap::default();
         let mut by_unit = BTreeMap::<usize, Vec<u64>>::new();
-        for address in addresses {
-            if let Some(unit) = self.unit_of(address) {
-                by_unit.entry(unit).or_default().push(address);
+        for &address in addresses {
+            match self.unit_of(address) {
+                Some(unit) => by_unit.entry(unit).or_default().push(address),
+                None if deadline.was_hit() => {}
+                None => _ = scopes.insert(address, Vec::new()),
             }
         }
-        let mut scopes = HashMap::default();
-        for (unit, addresses) in by_unit.into_iter().take_while(|_| !deadline.has_passed()) {
-            let found = self
-                .ask_unit(unit, &addresses, lines, deadline)
-                .unwrap_or_default();
-            scopes.extend(addresses.into_iter().zip(found));
+        for (unit, mut addresses) in by_unit.into_iter().take_while(|_| !deadline.has_passed()) {
+            addresses.sort_unstable();
+            let found = self.ask_unit(unit, &addresses, lines, deadline);
+            if !deadline.was_hit() {
+                let found = found.into_iter().flatten().chain(iter::repeat(Vec::new()));
+                scopes.extend(addresses.into_iter().zip(found));
+            }
             self.main.release();
             self.shared.iter_mut().for_each(Sections::release);
         }
@@ -137,23 +143,21 @@ impl Dwarf {
     }
 
     fn find_units(&mut self, addresses: &[u64], deadline: &Deadline) {
-        if self.searched == Searched::Nothing && !addresses.is_empty() {
-            self.searched = Searched::Index;
+        if !addresses.is_empty() && !mem::replace(&mut self.has_read_index, true) {
             self.read_index();
             self.units.sort_unstable_by_key(|(code, _)| code.start);
         }
         // Clang leaves its units out of the index. But startup code is in no unit either, and is
         // not worth decompressing everything for.
-        let is_cheap =
-            self.units.is_empty() || !self.main.get(SectionId::DebugInfo).is_compressed();
-        if self.searched == Searched::Index
+        let is_cheap = self.units.is_empty()
+            || self.unsearched != Some(0)
+            || !self.main.get(SectionId::DebugInfo).is_compressed();
+        let is_unknown = |&address: &u64| self.unit_of(address).is_none();
+        if let Some(start) = self.unsearched
             && is_cheap
-            && addresses
-                .iter()
-                .any(|&address| self.unit_of(address).is_none())
+            && addresses.iter().any(is_unknown)
         {
-            self.searched = Searched::EveryUnit;
-            self.read_unindexed_units(deadline);
+            self.unsearched = self.read_unindexed_units(start, deadline);
             self.units.sort_unstable_by_key(|(code, _)| code.start);
         }
     }
@@ -175,9 +179,9 @@ impl Dwarf {
         }
     }
 
-    fn read_unindexed_units(&mut self, deadline: &Deadline) -> Option<()> {
+    /// Returns where the deadline stopped it.
+    fn read_unindexed_units(&mut self, mut start: usize, deadline: &Deadline) -> Option<usize> {
         let indexed: HashSet<_> = self.units.iter().map(|&(_, unit)| unit).collect();
-        let mut start = 0;
         while !deadline.has_passed() {
             let end = self.main.unit_end(start)?;
             if !indexed.contains(&start) {
@@ -189,7 +193,7 @@ impl Dwarf {
             self.main.release();
             start = end;
         }
-        None
+        Some(start)
     }
 }
 

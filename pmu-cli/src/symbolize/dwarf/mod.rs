@@ -11,5 +11,5 @@ mod scopes;
 mod sections;
 mod unit;
 
-pub use budget::Budget;
+pub use budget::{Budget, thread_time};
 pub use file::{Dwarf, Scope};

@@ -92,6 +92,10 @@ impl Sections {
         }
     }
 
+    pub fn forget(&mut self) {
+        self.needed.iter_mut().for_each(Section::forget);
+    }
+
     pub fn bytes_held(&self) -> usize {
         self.needed.iter().map(Section::bytes_held).sum()
     }

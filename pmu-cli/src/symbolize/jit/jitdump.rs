@@ -1,11 +1,9 @@
 //! `jit-PID.dump`, as specified in Linux's `tools/perf/Documentation/jitdump-specification.txt`.
 
-use std::{
-    fs::File,
-    io::{BufReader, Read},
-};
+use std::io::{BufReader, Read};
 
 use super::ranges::{MAX_BYTES_AT_ONCE, Ranges};
+use crate::elf::Bytes;
 
 const MAGIC: u32 = 0x4a69_5444;
 const CODE_LOAD: u32 = 0;
@@ -15,7 +13,7 @@ const PREFIX_BYTES: u64 = 16;
 /// Both kinds go on with a pid and tid, and then four words.
 const FIELD_BYTES: u64 = 40;
 
-pub fn read(reader: &mut BufReader<&File>, len: u64, ranges: &mut Ranges) -> Option<()> {
+pub fn read(reader: &mut BufReader<Bytes>, len: u64, ranges: &mut Ranges) -> Option<()> {
     if ranges.position == 0 {
         let [magic, _version, header_len] = fields::<u32, 3>(reader)?;
         (magic == MAGIC && header_len >= 12).then_some(())?;

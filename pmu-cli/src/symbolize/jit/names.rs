@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fs::File,
     sync::{Arc, Weak},
 };
 
@@ -13,6 +12,7 @@ use super::{
     ranges::{Followed, Parser},
 };
 use crate::{
+    elf::Source,
     profile::{Frame, Module},
     unwind::{Jit, Runtime},
 };
@@ -102,11 +102,9 @@ impl JitNames {
     }
 }
 
-fn follow(followed: &mut Option<Followed>, file: Option<Arc<File>>, parser: Parser) {
+fn follow(followed: &mut Option<Followed>, file: Option<Source>, parser: Parser) {
     let Some(file) = file else { return };
-    let same = followed
-        .take()
-        .filter(|followed| Arc::ptr_eq(&followed.file, &file));
+    let same = followed.take().filter(|followed| followed.file.is(&file));
     followed
         .insert(same.unwrap_or_else(|| Followed::new(file, parser)))
         .catch_up();

@@ -1,14 +1,14 @@
 //! `/tmp/perf-PID.map`: lines of `START SIZE NAME`, with the numbers in hex.
 
 use std::{
-    fs::File,
     io::{BufRead, BufReader, Read, Seek, SeekFrom},
     ops::Range,
 };
 
 use super::ranges::{MAX_BYTES_AT_ONCE, MAX_NAME_BYTES, Ranges};
+use crate::elf::Bytes;
 
-pub fn read(reader: &mut BufReader<&File>, len: u64, ranges: &mut Ranges) -> Option<()> {
+pub fn read(reader: &mut BufReader<Bytes>, len: u64, ranges: &mut Ranges) -> Option<()> {
     let newest = len.saturating_sub(MAX_BYTES_AT_ONCE);
     let skips = ranges.position < newest;
     if skips {

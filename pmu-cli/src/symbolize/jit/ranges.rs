@@ -1,15 +1,8 @@
 //! Follows a growing file of code ranges. It keeps where each name is, not the name.
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::{BufReader, Seek, SeekFrom},
-    ops::Range,
-    os::unix::fs::FileExt,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, io::BufReader, ops::Range, os::unix::fs::FileExt};
 
-use crate::elf::before_nul;
+use crate::elf::{Bytes, Source, before_nul};
 
 const MAX_RANGES: usize = 1 << 20;
 /// The most that one report reads. Of a longer perf map it is the end, which is the newest.
@@ -48,10 +41,10 @@ impl Ranges {
 }
 
 /// Reads records up to the file's length, from a reader that is at `Ranges::position`.
-pub type Parser = fn(&mut BufReader<&File>, u64, &mut Ranges) -> Option<()>;
+pub type Parser = fn(&mut BufReader<Bytes>, u64, &mut Ranges) -> Option<()>;
 
 pub struct Followed {
-    pub file: Arc<File>,
+    pub file: Source,
     parser: Parser,
     ranges: Ranges,
     /// The last bytes that were read. If they change, the file was written anew, as `jcmd` does.
@@ -59,7 +52,7 @@ pub struct Followed {
 }
 
 impl Followed {
-    pub fn new(file: Arc<File>, parser: Parser) -> Self {
+    pub fn new(file: Source, parser: Parser) -> Self {
         Self {
             file,
             parser,
@@ -73,8 +66,8 @@ impl Followed {
             self.ranges = Ranges::default();
         }
         let len = self.file.metadata().ok()?.len();
-        let mut reader = BufReader::with_capacity(32 << 10, &*self.file);
-        reader.seek(SeekFrom::Start(self.ranges.position)).ok()?;
+        let rest = self.file.bytes(self.ranges.position..len);
+        let mut reader = BufReader::with_capacity(32 << 10, rest);
         (self.parser)(&mut reader, len, &mut self.ranges);
         self.tail = self.read_tail();
         Some(())

@@ -1,15 +1,15 @@
-use std::{fs::File, io::Write, os::unix::fs::FileExt, sync::Arc};
+use std::{fs::File, io::Write, os::unix::fs::FileExt};
 
 use super::{
     jitdump, perf_map,
     ranges::{Followed, Parser},
 };
+use crate::elf::damage;
 
-fn follow(bytes: &[u8], parser: Parser) -> (Arc<File>, Followed) {
+fn follow(bytes: &[u8], parser: Parser) -> (File, Followed) {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
-    let file = Arc::new(file);
-    let mut followed = Followed::new(Arc::clone(&file), parser);
+    let mut followed = Followed::new(file.try_clone().unwrap().into(), parser);
     followed.catch_up();
     (file, followed)
 }
@@ -79,6 +79,21 @@ fn a_jitdump_loads_and_moves_code() {
             Some("f"),
             "first read up to {cut}"
         );
+    }
+}
+
+#[test]
+fn a_damaged_file_gives_only_names_that_it_holds() {
+    let dump = dump(&[(0, [0, 0, 0x10, 8, 1], "f"), (1, [0, 0, 0x10, 0x90, 8], "")]);
+    let map = b"10 8 first\nffffffffffffff00 ff g\n0x90 80 h\n";
+    for (sound, parser) in [(&dump[..], jitdump::read as Parser), (map, perf_map::read)] {
+        for bytes in damage::copies(sound, 300, false) {
+            let (_, mut names) = follow(&bytes, parser);
+            names.catch_up();
+            let mut found = [0x10, 0x90].into_iter().filter_map(|it| names.name(it));
+            let text = String::from_utf8_lossy(&bytes);
+            assert!(found.all(|name| !name.is_ascii() || text.contains(&name)));
+        }
     }
 }
 
