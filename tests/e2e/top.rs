@@ -9,6 +9,7 @@ pub fn tests() -> Vec<Test> {
     vec![
         e2e!(it_opens_a_cgroup_down_to_its_stacks, Root, Program("tmux")),
         e2e!(every_exit_restores_the_terminal, Root, Program("tmux")),
+        e2e!(it_suspends_and_resumes, Root, Program("tmux")),
         e2e!(it_refuses_a_pipe, Root),
     ]
 }
@@ -24,9 +25,13 @@ struct Terminal {
 
 impl Terminal {
     fn start(words: &str) -> Result<Self> {
+        Self::with_script(SCRIPT, words)
+    }
+
+    fn with_script(script: &str, words: &str) -> Result<Self> {
         let terminal = Self { folder: tempdir()? };
         let mut tmux = terminal.tmux("new-session -d -x 80 -y 24 sh -c");
-        tmux.args([SCRIPT, "sh"]).arg(pmutrace_path()).arg("top");
+        tmux.args([script, "sh"]).arg(pmutrace_path()).arg("top");
         tmux.args(words.split_whitespace()).succeed()?;
         Ok(terminal)
     }
@@ -58,6 +63,10 @@ impl Terminal {
 
     fn assert_restored(&self, keys: &str) -> Result<String> {
         let screen = self.after(keys, &["ended with 0"])?;
+        self.assert_as_before().map(|()| screen)
+    }
+
+    fn assert_as_before(&self) -> Result<()> {
         assert_eq!(
             fs::read(self.file("before"))?,
             fs::read(self.file("after"))?
@@ -66,7 +75,7 @@ impl Terminal {
             self.ask("display -p #{alternate_on}#{cursor_flag}")?,
             "01\n"
         );
-        Ok(screen)
+        Ok(())
     }
 
     fn pid(&self) -> Result<Pid> {
@@ -125,6 +134,20 @@ fn every_exit_restores_the_terminal() -> Result<()> {
     target.finish()?;
     assert_contains(&top.assert_restored("")?, "Nothing is left");
     Ok(())
+}
+
+fn it_suspends_and_resumes() -> Result<()> {
+    const JOB: &str = r#"set -m; stty -g > before; "$@"
+        stty -g > after; echo "the shell is back"; read -r _
+        fg > /dev/null; status=$?; stty -g > after; echo "ended with $status"; read -r _"#;
+    let cgroup = Cgroup::new("suspended")?;
+    let top = Terminal::with_script(JOB, &format!("-I 100ms --cgroup {}", cgroup.path))?;
+    top.after("", &["total"])?;
+    top.after("C-z", &["the shell is back"])?;
+    top.assert_as_before()?;
+    top.after("Enter", &["total", "q quit"])?;
+    top.after("C-l ?", &["ctrl-z suspends"])?;
+    top.assert_restored("q").map(drop)
 }
 
 fn it_refuses_a_pipe() -> Result<()> {

@@ -36,7 +36,7 @@ const SAVE: &str = "Save";
 
 #[derive(clap::Args)]
 #[command(mut_arg("freq", |it| it.help("Stacks a second on each CPU [default: 19]")))]
-#[command(mut_arg("interval", |it| it.help("The tick of the history and of triggers [default: 1s for each 100 running cgroups, up to 10s]")))]
+#[command(mut_arg("interval", |it| it.help("The tick of the history and of triggers [default: 1s, and up to 10s with many cgroups or large programs]")))]
 pub struct ServeFlags {
     /// A TOML file whose keys are these flags; the command line wins
     #[arg(long, value_name = "FILE")]

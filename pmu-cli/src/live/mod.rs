@@ -9,7 +9,7 @@ mod pool;
 mod signals;
 
 pub use column::{Column, name_in_tree};
-pub use feed::{Cut, Feed};
+pub use feed::{Feed, Named};
 pub use history::{History, Window};
 pub use pool::pool_samples;
 pub use signals::stop_signal;

@@ -1,4 +1,4 @@
-//! Always on: `capture` folds a session's cuts into the `store`, and `routes` answers from it.
+//! Always on: `capture` and `recorder` fold a session's cuts into the `store`, and `routes` answers from it.
 
 mod archive;
 mod capture;
@@ -8,8 +8,10 @@ mod fleet;
 mod http;
 mod metrics;
 mod own_cost;
+mod pace;
 mod page;
 mod query;
+mod recorder;
 mod routes;
 mod saver;
 mod store;
@@ -26,7 +28,10 @@ pub use self::{
     http::Access,
     trigger::{Rule, Watch},
 };
-use self::{capture::Capture, routes::Routes, saver::Saver, store::Store, trigger::Incidents};
+use self::{
+    capture::Capture, recorder::Recorder, routes::Routes, saver::Saver, store::Store,
+    trigger::Incidents,
+};
 use crate::{
     live::{Feed, stop_signal},
     output::text,
@@ -62,7 +67,7 @@ pub async fn run(
         options.archive.prepare()?;
     }
     let feed = Feed::start(request)?;
-    let first = feed.cut().await?.profile;
+    let (first, _) = feed.cut().await?.named.wait().await?;
     let what = format!("{} for {}", first.event_names().join(", "), first.target);
     let store = Rc::new(RefCell::new(Store::new(&options, watches, &feed, first)?));
     let address = listener.local_addr()?;
@@ -73,14 +78,19 @@ pub async fn run(
     spawn_local(http::accept(listener, access, async move |uri| {
         routes.answer(uri).await
     }));
+    let (steps, steps_taken) = mpsc::unbounded_channel();
+    let recorder = Recorder {
+        saver: Saver::start(options.archive, store.clone()),
+        store: store.clone(),
+        incidents: Incidents::new(options.before, options.after),
+    };
     let capture = Capture {
         feed,
-        saver: Saver::start(options.archive, store.clone()),
         store,
         demands,
         save_signal,
-        incidents: Incidents::new(options.before, options.after),
-        interval: options.interval,
+        steps,
     };
-    capture.run(stop).await
+    let (captured, recorded) = tokio::join!(capture.run(stop), recorder.run(steps_taken));
+    captured.and(recorded)
 }

@@ -11,7 +11,7 @@ use tokio::{
 };
 
 use super::{
-    capture::Demand,
+    capture::{Demand, Need},
     exposition, fleet,
     http::{Refusal, Reply},
     metrics, page,
@@ -115,14 +115,14 @@ impl Routes {
         Ok(work.await.context("the profile could not be made")??)
     }
 
-    async fn refresh(&self) -> Result<()> {
+    async fn refresh(&self, need: Need) -> Result<()> {
         let (demand, done) = oneshot::channel();
-        let _ = self.demand.send(demand);
+        let _ = self.demand.send(Demand(need, demand));
         done.await.context("pmutrace is stopping")
     }
 
     async fn metrics(&self) -> Result<Reply> {
-        self.refresh().await?;
+        self.refresh(Need::Counts).await?;
         let mut store = self.store.borrow_mut();
         store.counters.mark_scraped();
         Ok(Reply {
@@ -136,16 +136,16 @@ impl Routes {
             let most = MAX_SECONDS.as_secs();
             return Err(Refusal::bad_request(format!("seconds is at most {most}")));
         }
-        self.refresh().await?;
+        self.refresh(Need::Stacks).await?;
         let tap = Rc::new(RefCell::default());
         self.store.borrow_mut().taps.push(Rc::downgrade(&tap));
         sleep(length).await;
-        self.refresh().await?;
+        self.refresh(Need::Stacks).await?;
         Ok(Source::Tapped(Box::new(tap.take())))
     }
 
     async fn past(&self, length: Duration, ago: Duration) -> Result<Source, Refusal> {
-        self.refresh().await?;
+        self.refresh(Need::Stacks).await?;
         let history = self.store.borrow().snapshot();
         let window = history.window(length, ago);
         if window.is_empty() {

@@ -9,10 +9,11 @@ use std::{
 
 use anyhow::Result;
 
-use super::{Options, counters::Counters, survey::Survey, trigger::Watch};
+use super::{Options, counters::Counters, pace::Pace, survey::Survey, trigger::Watch};
 use crate::{
     live::{Feed, History},
     profile::Profile,
+    sys::heap,
 };
 
 const SURVEY_EVERY: Duration = Duration::from_secs(10);
@@ -20,6 +21,9 @@ const SURVEY_EVERY: Duration = Duration::from_secs(10);
 pub struct Store {
     pub counters: Counters,
     pub history: History,
+    /// The time that the cuts with names cover. The counters can be ahead.
+    pub recorded: Duration,
+    pub pace: Pace,
     pub watches: Vec<Watch>,
     /// The recordings that requests for the time to come are waiting for.
     pub taps: Vec<Weak<RefCell<Profile>>>,
@@ -44,6 +48,8 @@ impl Store {
         let mut store = Self {
             counters: Counters::new(&first.events, options.max_cgroups, options.expire),
             history: History::new(options.history, options.history_limit),
+            recorded: Duration::ZERO,
+            pace: Pace::new(options.interval, watches.iter().map(|it| it.rule.hold)),
             watches,
             taps: Vec::new(),
             start_ns: first.start_ns,
@@ -55,13 +61,14 @@ impl Store {
             survey_every: SURVEY_EVERY.min(options.expire),
             surveyed: Instant::now(),
         };
-        store.add(first);
+        store.counters.add(&first);
+        store.record(first);
         store.survey.update(&mut store.counters);
         Ok(store)
     }
 
-    pub fn add(&mut self, cut: Profile) {
-        self.counters.add(&cut);
+    pub fn record(&mut self, cut: Profile) {
+        self.recorded += Duration::from_nanos(cut.duration_ns);
         self.taps.retain(|tap| {
             let merge = |tap: Rc<RefCell<Profile>>| tap.borrow_mut().merge(&cut);
             tap.upgrade().map(merge).is_some()
@@ -76,9 +83,11 @@ impl Store {
     pub fn end_tick(&mut self) -> Profile {
         let tick = mem::take(&mut self.unfinished);
         self.history.push(&tick);
+        self.pace.end_tick(&tick);
         if self.surveyed.elapsed() >= self.survey_every {
             self.surveyed = Instant::now();
             self.survey.update(&mut self.counters);
+            heap::trim();
         }
         tick
     }

@@ -34,6 +34,7 @@ struct Assembler<'a> {
 }
 
 /// `profile` has the frames and stacks already; `stacks` says which each of the delta's became.
+/// Without `stacks` the entries keep the delta's own numbers, to be named later.
 pub fn assemble(
     profile: &mut Profile,
     mut delta: Delta,
@@ -204,7 +205,7 @@ impl Assembler<'_> {
         for ((who, stack, tally), amount) in shares.into_iter().zip(amounts.unwrap_or_default()) {
             self.add(
                 who,
-                Some(self.stacks[stack as usize]),
+                Some(*self.stacks.get(stack as usize).unwrap_or(&stack)),
                 event,
                 Value {
                     amount,

@@ -1,14 +1,16 @@
 //! Names the stacks of a delta, and adds them to a profile.
 
+use anyhow::Result;
+use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    Request,
+    Request, Session,
     collect::{Spot, Stacks},
     kernel::KernelSymbols,
 };
 use crate::{
-    profile::{Frame, FrameId, Profile, StackId, TRUNCATED},
+    profile::{Frame, FrameId, Profile, StackId, TRUNCATED, add_values},
     symbolize::Symbolizer,
 };
 
@@ -22,6 +24,21 @@ pub struct Namer {
     kernel: KernelSymbols,
 }
 
+/// Names can take seconds to read, so a session that runs on has them read on another thread.
+impl Session {
+    /// From now on only [`Session::cut_unnamed`] will do. `None` when no stacks are taken.
+    pub fn take_namer(&mut self) -> Option<Namer> {
+        self.namer.take()
+    }
+
+    /// A cut whose entries refer to the stacks beside it, until [`Namer::name_entries`].
+    pub fn cut_unnamed(&mut self) -> Result<(Profile, Stacks)> {
+        let mut delta = self.worker.ask(|collector| collector.cut(false))?;
+        let stacks = std::mem::take(&mut delta.stacks);
+        Ok((self.profile(delta), stacks))
+    }
+}
+
 impl Namer {
     pub fn new(kernel: KernelSymbols, request: &Request) -> Self {
         let mut user = Symbolizer::new(request.debug_dirs.clone(), request.lines);
@@ -29,6 +46,22 @@ impl Namer {
             user.be_frugal();
         }
         Self { user, kernel }
+    }
+
+    /// Entries whose stacks turn out to have the same names become one.
+    pub fn name_entries(&mut self, stacks: &Stacks, profile: &mut Profile) {
+        let entries = std::mem::take(&mut profile.entries);
+        let named = self.name(stacks, entries.iter().filter_map(|it| it.stack), profile);
+        let mut places = HashMap::default();
+        for mut entry in entries {
+            entry.stack = entry.stack.map(|stack| named[stack as usize]);
+            let key = (entry.owner, entry.stack);
+            let place = *places.entry(key).or_insert(profile.entries.len());
+            match profile.entries.get_mut(place) {
+                Some(known) => add_values(&mut known.values, &entry.values),
+                None => profile.entries.push(entry),
+            }
+        }
     }
 
     /// Gives the profile's stack for each of `stacks` that is used.

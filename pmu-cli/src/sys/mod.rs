@@ -2,6 +2,7 @@
 
 pub mod bpf;
 pub mod empty_function;
+pub mod heap;
 pub mod launch;
 pub mod mapped;
 pub mod perf_control;

@@ -40,7 +40,7 @@ const KEYS: [(&str, &str); 11] = [
     ("/", "keep the lines that hold a text"),
     ("space p", "pause the screen; measuring goes on"),
     ("w", "save the last five minutes as a recording"),
-    ("q ctrl-c", "quit"),
+    ("q ctrl-c", "quit; ctrl-z suspends"),
 ];
 
 pub fn draw(frame: &mut Frame, state: &mut State, scroll: &mut usize) {

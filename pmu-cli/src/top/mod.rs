@@ -20,8 +20,9 @@ use self::{
     state::{Action, State},
 };
 use crate::{
-    live::{Cut, Feed, History, stop_signal},
-    output::write_file,
+    live::{Feed, History, stop_signal},
+    output::{text, write_file},
+    profile::Profile,
     recording, say,
     session::Request,
 };
@@ -53,17 +54,21 @@ async fn watch(
         (screen.terminal).draw(|frame| draw::draw(frame, &mut state, &mut scroll))?;
         let event = tokio::select! {
             cut = &mut next_cut => {
-                let cut = cut?;
-                if cut.ended {
-                    farewells.push(format!("Nothing is left of {}.", cut.profile.target));
+                let (tick, ended) = cut?;
+                if ended {
+                    farewells.push(format!("Nothing is left of {}.", text::safe(&tick.target)));
                     return Ok(());
                 }
-                state.tick(cut.profile);
+                state.tick(tick);
                 due = (due + interval).max(Instant::now() + interval / 2);
                 next_cut.set(cut_at(feed, due));
                 continue;
             }
             event = screen.events.recv() => event.context("cannot read the terminal")?,
+            _ = screen.resumptions.recv() => {
+                screen.take_again()?;
+                continue;
+            }
             () = &mut stop => return Ok(()),
         };
         let action = match event {
@@ -72,7 +77,8 @@ async fn watch(
         };
         match action {
             Some(Action::Quit) => return Ok(()),
-            Some(Action::Repaint) => screen.terminal.clear()?,
+            Some(Action::Repaint) => screen.repaint()?,
+            Some(Action::Suspend) => screen.suspend()?,
             Some(Action::Save) => {
                 let saved = save(state.shown_history()).map(|it| format!("Wrote {}", it.display()));
                 farewells.extend(saved.as_ref().ok().cloned());
@@ -83,9 +89,11 @@ async fn watch(
     }
 }
 
-async fn cut_at(feed: &Feed, due: Instant) -> Result<Cut> {
+/// Also says whether the target has ended.
+async fn cut_at(feed: &Feed, due: Instant) -> Result<(Profile, bool)> {
     sleep_until(due).await;
-    feed.cut().await
+    let cut = feed.cut().await?;
+    Ok((cut.named.wait().await?.0, cut.ended))
 }
 
 fn save(history: &History) -> Result<PathBuf> {

@@ -26,6 +26,7 @@ pub enum Mode {
 pub enum Action {
     Save,
     Repaint,
+    Suspend,
     Quit,
 }
 
@@ -97,6 +98,7 @@ impl State {
                 return match letter {
                     'c' => Some(Action::Quit),
                     'l' => Some(Action::Repaint),
+                    'z' => Some(Action::Suspend),
                     _ => None,
                 };
             }

@@ -11,8 +11,8 @@ use pmutrace_tests::*;
 
 use crate::{
     cost::MEMORY,
-    hook::check_answer,
     race::{Bench, Figures},
+    statistics::median,
 };
 
 const TENANTS: usize = 1000;
@@ -20,6 +20,11 @@ const SCRAPE_EVERY: Duration = Duration::from_secs(15);
 const NAME: &str = "pmutrace serve";
 const CPU: &str = "CPU of the process, % of one core";
 const SCRAPE: &str = "scrape, ms";
+const MAX_MB: f64 = 40.0;
+/// The history drops a sixth of itself at a time, so level memory still has teeth.
+const MAX_RISE_MB: f64 = 0.5;
+/// What a job causes after it has counted its own faults, on its way out.
+const MAX_EXIT_FAULTS: f64 = 100.0;
 
 /// The fields drop in this order, which leaves nothing behind.
 struct Host {
@@ -86,7 +91,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     };
     let results = bench.race(6, &[(NAME, &round)])?.print();
     results.at_most(CPU, NAME, 0.5);
-    results.at_most(MEMORY, NAME, 40.0);
+    results.at_most(MEMORY, NAME, MAX_MB);
     results.at_most(SCRAPE, NAME, 50.0);
     let stacks = server.report("/debug/pprof/profile?last=60", "--by-stack")?;
     ensure!(
@@ -97,61 +102,100 @@ pub fn run(bench: &Bench) -> Result<()> {
 }
 
 /// Twenty minutes in which, five times a second, a process lives and dies in a cgroup of its own.
+/// `--effort` scales the history too, so that it is always full after three fifths of the run.
 pub fn soak(bench: &Bench) -> Result<()> {
-    let host = Host::start("-e cpu-clock,runqueue-wait,page-faults", 30)?;
+    let minutes = (20.0 * bench.effort).ceil() as usize;
+    let (history, expire) = (minutes * 30, (minutes * 6).max(30));
+    let words =
+        format!("-e cpu-clock,runqueue-wait,page-faults --history {history} --expire {expire}");
+    let host = Host::start(&words, 30)?;
     let (server, jobs) = (&host.server, host.root.child("jobs")?);
-    let job_series = format!(
-        "pmutrace_events_total{{event=\"page-faults\",cgroup=\"{}/",
-        jobs.path
-    );
-    let (mut faults, mut seen) = (Vec::new(), BTreeMap::<String, f64>::new());
-    let (mut levels, mut before) = (Vec::new(), server.scrape()?);
+    let (mut caused, mut seen) = (Vec::new(), BTreeMap::<String, f64>::new());
+    let (mut memory, mut descriptors) = (Vec::new(), Vec::new());
+    let mut before = server.scrape()?;
     println!("minute  cgroups  descriptors  history MB  memory MB  CPU %");
-    for minute in 1..=(20.0 * bench.effort).ceil() as u32 {
-        let mut after = None;
-        for _ in 0..4 {
-            let start = Instant::now();
-            while start.elapsed() < SCRAPE_EVERY {
-                let job = jobs.child(&format!("job-{}.scope", faults.len()))?;
-                faults.push(job.workload("faults 2000").succeed()?.fact("page-faults")?);
-                sleep(Duration::from_millis(200));
-            }
-            let metrics = after.insert(server.scrape()?);
-            for (name, &value) in metrics.series.iter().filter(|it| it.0.contains("_total")) {
-                let earlier = seen.insert(name.clone(), value);
-                ensure!(earlier <= Some(value), "{name} went down");
-            }
+    for scrape in 1..=minutes * 4 {
+        let start = Instant::now();
+        while start.elapsed() < SCRAPE_EVERY {
+            let job = jobs.child(&format!("job-{}", caused.len()))?;
+            let faults = job.workload("faults 2000").succeed()?.fact("page-faults")?;
+            caused.push((job.path.clone(), faults as f64));
+            sleep(Duration::from_millis(200));
         }
-        let after = after.context("no scrape")?;
-        // Also checks that the series add up.
-        after.total("page-faults");
-        let (descriptors, memory) = (server.descriptors()?, memory_mb(&after));
-        println!(
-            "{minute:6}  {:7}  {descriptors:11}  {:10.1}  {memory:9.1}  {:5.2}",
-            after.value("pmutrace_cgroups"),
-            after.value("pmutrace_history_bytes") / 1e6,
-            cpu_percent(&before, &after),
-        );
-        levels.push((descriptors, memory));
-        before = after;
+        let metrics = server.scrape()?;
+        for (name, &value) in metrics.series.iter().filter(|it| it.0.contains("_total")) {
+            let earlier = seen.insert(name.clone(), value);
+            ensure!(earlier <= Some(value), "{name} went down");
+        }
+        // Checks that the series add up.
+        metrics.total("page-faults");
+        memory.push(memory_mb(&metrics));
+        descriptors.push(metrics.value("process_open_fds"));
+        if scrape % 4 == 0 {
+            println!(
+                "{:6}  {:7}  {:11}  {:10.1}  {:9.1}  {:5.2}",
+                scrape / 4,
+                metrics.value("pmutrace_cgroups"),
+                metrics.value("process_open_fds"),
+                metrics.value("pmutrace_history_bytes") / 1e6,
+                memory_mb(&metrics),
+                cpu_percent(&before, &metrics),
+            );
+            before = metrics;
+        }
     }
-    seen.retain(|name, _| name.starts_with(&job_series));
-    ensure!(
-        seen.len() == faults.len(),
-        "{} of {} jobs were scraped",
-        seen.len(),
-        faults.len()
+    let peak = memory.iter().copied().fold(0.0, f64::max);
+    judge("most memory at a scrape, MB", peak, MAX_MB);
+    judge(
+        "rise in memory over the last fifth, MB",
+        rise(&memory),
+        MAX_RISE_MB,
     );
-    let (scraped, caused) = (seen.values().sum::<f64>() as u64, faults.iter().sum());
-    check_answer("the jobs' faults", scraped, caused, 1.0)?;
-    let lost: f64 = before.starting("pmutrace_lost_total").iter().sum();
+    judge(
+        "rise in descriptors over the last fifth",
+        rise(&descriptors),
+        2.0,
+    );
+    check_jobs(&caused, &seen)
+}
+
+/// The median of the last fifth, less that of the fifth before it.
+fn rise(levels: &[f64]) -> f64 {
+    let mut fifths = levels.rchunks(levels.len().div_ceil(5));
+    let mut level = || {
+        fifths
+            .next()
+            .map_or(f64::NAN, |it| median(it.iter().copied()))
+    };
+    level() - level()
+}
+
+fn judge(what: &str, value: f64, at_most: f64) {
+    let verdict = if value <= at_most { "met" } else { "MISSED" };
+    println!("=> {what}: {value:.2}; target {at_most}: {verdict}");
+}
+
+/// Each job's last scraped count has to be what it says that it caused, or a loss has to say why not.
+fn check_jobs(caused: &[(String, f64)], seen: &BTreeMap<String, f64>) -> Result<()> {
+    let excess = |(path, faults): &(String, f64)| {
+        let name = format!("pmutrace_events_total{{event=\"page-faults\",cgroup=\"{path}\"}}");
+        seen.get(&name).unwrap_or(&0.0) - faults
+    };
+    let is_wrong = |excess: &f64| !(0.0..=MAX_EXIT_FAULTS).contains(excess);
+    let wrong = Vec::from_iter(caused.iter().map(excess).filter(is_wrong));
+    let mut lost = seen.clone();
+    lost.retain(|name, count| name.starts_with("pmutrace_lost_total") && *count > 0.0);
     println!(
-        "=> {} jobs caused {caused} faults; {scraped} were scraped; lost: {lost}",
-        faults.len()
+        "=> {} jobs; off by: {wrong:?}; lost: {lost:?}",
+        caused.len()
     );
-    // The history is full after twelve minutes.
-    let (full, last) = (levels[(levels.len() - 1) * 3 / 5], levels[levels.len() - 1]);
-    let (descriptors, memory) = (last.0 as i64 - full.0 as i64, last.1 - full.1);
-    println!("=> over the last two fifths: {descriptors:+} descriptors, {memory:+.1} MB");
+    judge("jobs with a wrong count", wrong.len() as f64, 0.0);
+    // A lost stack changes no count.
+    lost.retain(|name, _| !name.contains("\"samples\""));
+    let excused: f64 = lost.values().sum();
+    ensure!(
+        wrong.len() as f64 <= excused,
+        "counts are wrong, and no loss says so"
+    );
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! `/metrics`, against known counts.
 
-use std::fs;
+use std::{fs, net::TcpListener};
 
 use pmutrace_tests::*;
 
@@ -11,6 +11,7 @@ pub fn tests() -> Vec<Test> {
         e2e!(a_cgroup_has_its_own_count_from_zero_on, Root).on_every_kernel(),
         e2e!(hostile_names_pass_promtool, Root, Program("promtool")),
         e2e!(removed_cgroups_expire_and_the_rest_is_capped, Root),
+        e2e!(a_scrape_does_not_wait_for_names, Root, Program("strip")),
         e2e!(it_outlives_a_hangup_but_not_its_process, Root),
         e2e!(a_whole_machine_is_served_by_default, Guest),
         e2e!(the_default_events_count_a_known_loop, Counters),
@@ -97,6 +98,35 @@ fn removed_cgroups_expire_and_the_rest_is_capped() -> Result<()> {
     let count = last.count(FAULTS, &path).context("it went unscraped")?;
     assert_within("a removed cgroup's last value", count, 20_000, 1.0);
     assert_within("all", last.total(FAULTS), 80_000, 1.0);
+    Ok(())
+}
+
+fn a_scrape_does_not_wait_for_names() -> Result<()> {
+    let (cgroup, cache) = (Cgroup::new("slow-names")?, tempdir()?);
+    let silent = TcpListener::bind("127.0.0.1:0")?;
+    let mut serve = Server::command(&format!("-e {FAULTS} -c 100 --cgroup {}", cgroup.path));
+    serve
+        .env(
+            "DEBUGINFOD_URLS",
+            format!("http://{}", silent.local_addr()?),
+        )
+        .env("DEBUGINFOD_CACHE_PATH", cache.path())
+        .envs([("DEBUGINFOD_TIMEOUT", "600"), ("NO_PROXY", "*")]);
+    let server = Server::start(&mut serve)?;
+    let stripped = cache.path().join("workload");
+    command("strip", "-o")
+        .arg(&stripped)
+        .arg(workload_path())
+        .succeed()?;
+    let mut faults = command(stripped.to_str().context("an odd path")?, "--cgroup");
+    faults
+        .arg(&cgroup.dir)
+        .args(["faults", "10000"])
+        .succeed()?;
+
+    let _asking = silent.accept()?;
+    fault(&cgroup, 10_000)?;
+    assert_within("faults", server.scrape()?.total(FAULTS), 20_000, 1.0);
     Ok(())
 }
 

@@ -146,6 +146,16 @@ mod tests {
     }
 
     #[test]
+    fn a_damaged_rule_is_refused_or_whole() {
+        let sound = "ipc < 0.5 and cpu-clock >= 200µs/s in /é for 10s";
+        for text in crate::elf::damage::texts(sound, 2000) {
+            for condition in text.parse::<Rule>().iter().flat_map(|it| &it.conditions) {
+                assert!(condition.limit.is_finite() && !condition.value.is_empty());
+            }
+        }
+    }
+
+    #[test]
     fn nonsense_is_refused() {
         for text in [
             "",
