@@ -1,7 +1,7 @@
 //! The command after `--`: its start, its end and its exit status.
 
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     io,
     os::{fd::OwnedFd, unix::process::ExitStatusExt},
     process::{Child, Command, ExitCode},
@@ -11,6 +11,7 @@ use std::{
 use anyhow::Result;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
+    io::Errno,
     process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal},
 };
 
@@ -51,19 +52,9 @@ impl Launched {
         if keeps_stdout {
             command.stdout(io::stderr());
         }
-        let child = session.launch(&mut command).map_err(|error| {
-            let (status, cause) = match error.kind() {
-                io::ErrorKind::NotFound => (
-                    127,
-                    "command not found; check its spelling and PATH".to_owned(),
-                ),
-                _ => (126, format!("cannot run it: {error}")),
-            };
-            Failure {
-                status,
-                message: format!("{}: {cause}", safe(&program.to_string_lossy())),
-            }
-        })?;
+        let child = session
+            .launch(&mut command)
+            .map_err(|error| launch_failure(program, error))?;
         let exit = pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
         Ok(Some(Self {
             child,
@@ -119,4 +110,21 @@ impl Drop for Launched {
             self.end(Ending::Enough);
         }
     }
+}
+
+/// Gives a shell's exit status where the command is at fault.
+fn launch_failure(program: &OsStr, error: io::Error) -> anyhow::Error {
+    let program = safe(&program.to_string_lossy()).into_owned();
+    let (status, cause) = match Errno::from_io_error(&error) {
+        Some(Errno::NOENT) => (
+            127,
+            "command not found; check its spelling and PATH".to_owned(),
+        ),
+        Some(Errno::MFILE) => {
+            return anyhow::Error::new(error).context(format!("cannot start {program}"));
+        }
+        _ => (126, format!("cannot run it: {error}")),
+    };
+    let message = format!("{program}: {cause}");
+    Failure { status, message }.into()
 }
