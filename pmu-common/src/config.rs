@@ -64,6 +64,9 @@ pub struct Config {
     pub copy_limit: u32,
     /// One less than the number of buckets in the table of what was sent.
     pub sent_mask: u32,
+    /// The cells that each table has for one epoch: a power of two.
+    pub reading_cells: u32,
+    pub tally_cells: u32,
     /// The event's index plus one, or 0.
     pub off_cpu: u32,
     pub runqueue_wait: u32,
@@ -75,6 +78,7 @@ pub struct Config {
     pub counter_count: u32,
     /// No counter is costly to read.
     pub reads_are_cheap: u32,
+    pub padding: u32,
     pub counters: [Counter; MAX_COUNTERS],
     pub syscalls: [SyscallUse; MAX_SYSCALLS],
 }
@@ -193,6 +197,7 @@ layout! {
     task_nsproxy: "task_struct.nsproxy",
     task_cgroups: "task_struct.cgroups",
     task_signal: "task_struct.signal",
+    task_storage: "task_struct.bpf_storage",
     signal_threads: "signal_struct.nr_threads",
     task_cpu: "task_struct.thread_info.cpu" | "task_struct.cpu",
     task_on_cpu: "task_struct.on_cpu",

@@ -1,4 +1,4 @@
-//! The keys and values of the two maps in which the programs add things up.
+//! The keys and values of the two tables in which the programs add things up.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -36,6 +36,17 @@ pub mod kind {
     pub const FAST: u8 = 5;
     /// A counter's running and enabled times inside spans.
     pub const RUNNING: u8 = 6;
+}
+
+/// A place in a table.
+#[repr(C)]
+pub struct Cell<K, V> {
+    pub key: K,
+    /// The programs that have tried to take it; 0 while it is free.
+    pub claims: u64,
+    /// The key's hash, once the key is written.
+    pub mark: u64,
+    pub value: V,
 }
 
 /// The key of counter readings, and the first part of a tally's.

@@ -20,6 +20,7 @@ mod slice;
 mod span;
 mod stack;
 mod state;
+mod table;
 mod tally;
 mod target;
 mod wait;

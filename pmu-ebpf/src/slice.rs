@@ -2,19 +2,17 @@
 //! counters are read, and the owner is charged with the difference.
 
 use aya_log_ebpf::debug;
-use pmu_common::{IDLE, Owner, Reading, ReadingsRecord, by, cpu_state, kind, loss, record_kind};
+use pmu_common::{
+    IDLE, MAX_COUNTERS, Owner, Reading, ReadingsRecord, by, cpu_state, kind, loss, record_kind,
+};
 
 use crate::{
     announce::{self, Whose},
     counter::{self, Moment},
-    kernel::{
-        Context, Output, Task, atomic, config,
-        maps::{self, Entries, READINGS},
-        shared,
-    },
+    kernel::{Context, Output, Task, atomic, config, shared},
     missed,
     state::{Cpu, lose},
-    target,
+    table, target,
 };
 
 #[inline(always)]
@@ -30,7 +28,7 @@ pub fn switch(context: Context, cpu: &mut Cpu, current: Task, next: Task, moment
     if depends_on_cgroup_alone(next) && cpu.is_owned != 0 && cpu.cgroup_set == next.cgroup_set() {
         return;
     }
-    let is_owned = target::includes(next);
+    let is_owned = target::includes_again(cpu, next);
     let mut owner = Owner::default();
     if is_owned {
         owner = target::owner(next, config().counted);
@@ -144,8 +142,9 @@ fn end(context: Context, cpu: &mut Cpu, current: Task, moment: &mut Moment) {
     cpu.is_fresh = 1;
     if cpu.is_owned != 0 {
         cpu.charge.record.slot = target::slot(cpu, cpu.owner, 0, kind::COUNTED);
-        if !add(cpu) {
-            add_first(context, cpu);
+        match table::find_at_once(&cpu.charge.record.slot) {
+            Some(sums) => add_to(sums, cpu),
+            None => add_slowly(context, cpu),
         }
         if config().counted & by::PROCESS != 0 {
             announce::task(context, cpu, current, Whose::Current);
@@ -154,10 +153,7 @@ fn end(context: Context, cpu: &mut Cpu, current: Task, moment: &mut Moment) {
 }
 
 #[inline(always)]
-fn add(cpu: &Cpu) -> bool {
-    let Some(sums) = READINGS.entry(&cpu.charge.record.slot) else {
-        return false;
-    };
+fn add_to(sums: &mut [Reading; MAX_COUNTERS], cpu: &Cpu) {
     counter::each_unrolled(
         #[inline(always)]
         |index, counter| {
@@ -173,18 +169,13 @@ fn add(cpu: &Cpu) -> bool {
             );
         },
     );
-    true
 }
 
-/// A new key goes into the map, else through the perf buffer, else into the totals alone.
+/// Readings go into the table, else through the perf buffer, else into the totals alone.
 #[inline(never)]
-fn add_first(context: Context, cpu: &mut Cpu) {
-    if maps::insert_new(&READINGS, &cpu.charge.record.slot, &cpu.charge.readings) || add(cpu) {
-        return;
-    }
-    // The map has room for every key of so coarse a grouping.
-    if config().counted & (by::CGROUP | by::PROCESS) == 0 {
-        return lose(loss::OWNERS);
+fn add_slowly(context: Context, cpu: &mut Cpu) {
+    if let Some(sums) = table::find_or_add(&cpu.charge.record.slot) {
+        return add_to(sums, cpu);
     }
     let size = config().counter_count as usize * size_of::<Reading>();
     cpu.charge.record.header.kind = record_kind::READINGS;

@@ -8,10 +8,11 @@ use pmu_common::{
 use crate::kernel::{
     atomic, helpers,
     maps::{CPUS, Entries, SCRATCH},
-    opaque, shared,
+    shared,
 };
 
 pub const TURNS: usize = 32;
+pub const INCLUDED: usize = 64;
 
 #[repr(C)]
 pub struct Cpu {
@@ -45,6 +46,8 @@ pub struct Cpu {
     /// The bytes of stacks sent since this one of pmutrace's drains.
     pub backlog: u64,
     pub drain: u64,
+    /// The ids of some threads or cgroups that are measured.
+    pub included: [u64; INCLUDED],
     /// A ring of the cgroups that held the CPU last.
     pub turn: u64,
     pub turns: [Turn; TURNS],
@@ -102,7 +105,7 @@ pub struct WithTail<R, const WORDS: usize> {
 }
 
 /// Room for what does not fit on a program's 512 bytes of stack.
-#[repr(C)]
+#[repr(C, align(64))]
 pub struct Scratch {
     users: u64,
     pub index: u64,
@@ -114,9 +117,15 @@ pub struct Scratch {
     pub code_start: u64,
     pub code_end: u64,
     pub libraries_start: u64,
-    pub stack: WithTail<StackRecord, 127>,
+    pub stack_top: u64,
+    /// The address that `piece` was copied from, and the last offset in it at which a frame fits.
+    pub window_start: u64,
+    pub window_reach: u64,
+    /// Puts the tail of `piece` at the start of a cache line.
+    padding: [u64; 4],
     /// Some of the user stack.
     pub piece: WithTail<Header, { PIECE_PAGES * PAGE_WORDS }>,
+    pub stack: WithTail<StackRecord, 127>,
     pub chain: WithTail<Header, { CHAIN_FRAMES * 2 }>,
     pub task: WithTail<TaskRecord, 256>,
 }
@@ -130,28 +139,34 @@ impl Scratch {
     /// Lends `work` a scratch space that no program under this one is using.
     #[inline(always)]
     pub fn with<T>(work: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        let scratch = Self::at(Self::claim())?;
+        let first = u64::from(helpers::cpu() * LEVELS);
+        let scratch = match Self::claim(first) {
+            Some(scratch) => scratch,
+            None => Self::at(Self::claim_above(first))?,
+        };
         let result = work(scratch);
         atomic::add(&mut scratch.users, u64::MAX);
         result
     }
 
-    #[inline(never)]
-    fn claim() -> u64 {
-        let first = helpers::cpu() * LEVELS;
-        for level in 0..opaque(LEVELS as usize) as u32 {
-            let index = u64::from(first + level);
-            let Some(scratch) = Self::at(index) else {
-                break;
-            };
-            atomic::add(&mut scratch.users, 1);
-            if atomic::load(&scratch.users) == 1 {
-                scratch.index = index;
-                return index;
-            }
+    #[inline(always)]
+    fn claim(index: u64) -> Option<&'static mut Self> {
+        let scratch = Self::at(index)?;
+        atomic::add(&mut scratch.users, 1);
+        if atomic::load(&scratch.users) != 1 {
             atomic::add(&mut scratch.users, u64::MAX);
+            return None;
         }
-        u64::MAX
+        scratch.index = index;
+        Some(scratch)
+    }
+
+    #[inline(always)]
+    fn claim_above(first: u64) -> u64 {
+        global!(fn claim_scratch(first) {
+            let level = (1..LEVELS.into()).find(|level| Scratch::claim(first + level).is_some());
+            level.map_or(u64::MAX, |level| first + level)
+        })
     }
 }
 

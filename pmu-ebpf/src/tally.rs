@@ -1,14 +1,11 @@
-//! Adds hits, samples, waits and spans up in a map.
+//! Adds hits, samples, waits and spans up in a table.
 
 use pmu_common::{Header, Tally, TallyKey, TallyRecord, kind, loss, record_kind};
 
 use crate::{
-    kernel::{
-        Context, Output, atomic,
-        maps::{self, Entries, TALLIES},
-        opaque, shared,
-    },
+    kernel::{Context, Output, atomic, opaque, shared},
     state::lose,
+    table,
 };
 
 #[inline(always)]
@@ -27,27 +24,25 @@ pub fn record(key: TallyKey, weight: u64, hits: u64) -> TallyRecord {
 
 #[inline(always)]
 pub fn add(context: Context, record: &TallyRecord) {
-    if !add_to_known(record) {
-        add_first(context, record);
+    match table::find_at_once(&record.key) {
+        Some(sum) => add_to(sum, &record.tally),
+        None => add_slowly(context, record),
+    }
+}
+
+#[inline(never)]
+fn add_slowly(context: Context, record: &TallyRecord) {
+    match table::find_or_add(&record.key) {
+        Some(sum) => add_to(sum, &record.tally),
+        None => send(context, record),
     }
 }
 
 #[inline(always)]
-fn add_to_known(record: &TallyRecord) -> bool {
-    let Some(sum) = TALLIES.entry(&record.key) else {
-        return false;
-    };
-    atomic::add(&mut sum.weight, record.tally.weight);
-    if record.tally.hits != 0 {
-        atomic::add(&mut sum.hits, record.tally.hits);
-    }
-    true
-}
-
-#[inline(never)]
-fn add_first(context: Context, record: &TallyRecord) {
-    if !maps::insert_new(&TALLIES, &record.key, &record.tally) && !add_to_known(record) {
-        send(context, record);
+fn add_to(sum: &mut Tally, tally: &Tally) {
+    atomic::add(&mut sum.weight, tally.weight);
+    if tally.hits != 0 {
+        atomic::add(&mut sum.hits, tally.hits);
     }
 }
 

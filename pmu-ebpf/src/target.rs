@@ -3,8 +3,9 @@
 use pmu_common::{IDLE, MAX_TARGETS, Owner, Slot, by, kind, loss, member, target};
 
 use crate::{
-    kernel::{Task, config, maps::MEMBERS, shared},
-    state::{Cpu, lose},
+    announce::mix,
+    kernel::{Task, config, maps::MEMBERS, opaque, shared},
+    state::{Cpu, INCLUDED, lose},
 };
 
 pub const CGROUP_DEPTH: usize = 32;
@@ -15,6 +16,27 @@ pub fn includes(task: Task) -> bool {
     kind == target::MACHINE
         || (kind & target::TASKS != 0 && is_member(task))
         || (kind & target::CGROUPS != 0 && is_in_cgroups(task))
+}
+
+/// As [`includes`], on a hot path: the CPU remembers the threads or cgroups that it last found to be.
+#[inline(always)]
+pub fn includes_again(cpu: &mut Cpu, task: Task) -> bool {
+    let id = match config().target {
+        target::MACHINE => return true,
+        // Only its exit ends a task's membership.
+        target::TASKS if task.has_storage() && !task.is_exiting() => task.thread_id(),
+        target::CGROUPS if !task.is_idle() => task.cgroup_id(),
+        _ => 0,
+    };
+    let known = &mut cpu.included[opaque(mix(0, id) as usize) % INCLUDED];
+    if id != 0 && *known == id {
+        return true;
+    }
+    let is_included = includes(task);
+    if is_included {
+        *known = id;
+    }
+    is_included
 }
 
 #[inline(always)]

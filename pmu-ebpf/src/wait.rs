@@ -85,7 +85,7 @@ pub fn leave(
     is_preempted: bool,
     moment: &mut Moment,
 ) {
-    if task.has_exited() || !target::includes(task) {
+    if task.has_exited() || !target::includes_again(cpu, task) {
         return;
     }
     let phase = if is_preempted || task.state() == 0 {

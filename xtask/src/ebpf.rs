@@ -41,6 +41,8 @@ fn for_bpf(subcommand: &str) -> Result<Command> {
         // It selects only bindings that the programs do not use.
         r#"--cfg=bpf_target_arch="x86_64""#.to_owned(),
         "-Clink-arg=--btf".to_owned(),
+        // Otherwise each two words that are cleared become a call to a loop over bytes.
+        "-Clink-arg=--disable-expand-memcpy-in-order".to_owned(),
         // Older verifiers lose track of constants in 32-bit registers.
         "-Ctarget-cpu=v2".to_owned(),
         format!("--remap-path-prefix={}=", root().display()),

@@ -215,6 +215,10 @@ impl Map {
         })
     }
 
+    pub fn value_size(&self) -> usize {
+        self.value_size
+    }
+
     pub fn set<K: Pod>(&self, key: &K, value: &[u8]) -> io::Result<()> {
         assert_eq!(
             (size_of::<K>(), value.len()),
@@ -234,50 +238,5 @@ impl Map {
         attr.__bindgen_anon_2.map_fd = raw(self);
         // SAFETY: it holds no address.
         unsafe { bpf(bpf_cmd::BPF_MAP_FREEZE, &mut attr) }.map(drop)
-    }
-
-    /// Removes the entries of a hash map whose keys are `wanted`. Gives their keys, and their values end to end.
-    pub fn take<K: Pod, V: Pod>(
-        &self,
-        wanted: impl Fn(&K) -> bool,
-    ) -> io::Result<(Vec<K>, Vec<V>)> {
-        const BATCH: usize = 512;
-        assert!(size_of::<K>() == self.key_size && self.value_size.is_multiple_of(size_of::<V>()));
-        let width = self.value_size / size_of::<V>();
-        let (mut keys, mut values) = (vec![K::zeroed(); BATCH], vec![V::zeroed(); BATCH * width]);
-        let (mut taken_keys, mut taken_values, mut bucket) = (Vec::new(), Vec::new(), 0u32);
-        let mut is_done = false;
-        while !is_done {
-            let mut attr = zeroed();
-            attr.batch.map_fd = raw(self);
-            attr.batch.in_batch = &raw mut bucket as u64;
-            attr.batch.out_batch = &raw mut bucket as u64;
-            attr.batch.keys = keys.as_mut_ptr() as u64;
-            attr.batch.values = values.as_mut_ptr() as u64;
-            attr.batch.count = BATCH as u32;
-            // SAFETY: both buffers hold `BATCH` entries of the checked sizes.
-            match unsafe { bpf(bpf_cmd::BPF_MAP_LOOKUP_BATCH, &mut attr) } {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => is_done = true,
-                result => drop(result?),
-            }
-            // SAFETY: any bytes are valid for `count`.
-            let found = keys
-                .iter()
-                .zip(values.chunks(width))
-                .take(unsafe { attr.batch.count } as usize);
-            for (key, value) in found.filter(|(key, _)| wanted(key)) {
-                taken_keys.push(*key);
-                taken_values.extend_from_slice(value);
-            }
-        }
-        if !taken_keys.is_empty() {
-            let mut attr = zeroed();
-            attr.batch.map_fd = raw(self);
-            attr.batch.keys = taken_keys.as_ptr() as u64;
-            attr.batch.count = taken_keys.len() as u32;
-            // SAFETY: the kernel reads `count` keys of the checked size.
-            unsafe { bpf(bpf_cmd::BPF_MAP_DELETE_BATCH, &mut attr) }?;
-        }
-        Ok((taken_keys, taken_values))
     }
 }

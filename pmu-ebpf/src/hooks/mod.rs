@@ -19,8 +19,8 @@ use crate::{
 /// This CPU and the current task, if what happens now counts.
 #[inline(always)]
 fn measured() -> Option<(&'static mut Cpu, Task)> {
-    let task = Task::current().filter(|&task| target::includes(task))?;
-    Some((Cpu::counting()?, task))
+    let (cpu, task) = (Cpu::counting()?, Task::current()?);
+    target::includes_again(cpu, task).then_some((cpu, task))
 }
 
 #[inline(always)]

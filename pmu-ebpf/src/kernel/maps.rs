@@ -8,13 +8,16 @@ use core::ptr::{from_ref, null, null_mut};
 
 use aya_ebpf::{
     bindings::{
-        BPF_LOCAL_STORAGE_GET_F_CREATE, BPF_NOEXIST, bpf_map_type::BPF_MAP_TYPE_TASK_STORAGE,
+        BPF_F_MMAPABLE, BPF_LOCAL_STORAGE_GET_F_CREATE, BPF_NOEXIST,
+        bpf_map_type::BPF_MAP_TYPE_TASK_STORAGE,
     },
     helpers::generated as raw,
     macros::{btf_map, map},
     maps::{Array, HashMap, PerfEventByteArray, RingBuf},
 };
-use pmu_common::{CGROUP_PATH_BYTES, MAX_COUNTERS, MAX_TARGETS, Reading, Slot, Tally, TallyKey};
+use pmu_common::{
+    CGROUP_PATH_BYTES, Cell, MAX_COUNTERS, MAX_TARGETS, Reading, Slot, Tally, TallyKey,
+};
 
 use super::Task;
 use crate::state::{Call, Calls, Cpu, GoCallKey, Pace, Scratch, Waits};
@@ -29,8 +32,9 @@ pub static DOORBELL: RingBuf = RingBuf::with_byte_size(0, 0);
 
 #[map]
 pub static CPUS: Array<Cpu> = Array::with_max_entries(1, 0);
+/// Never mapped, but only an array that can be is aligned.
 #[map]
-pub static SCRATCH: Array<Scratch> = Array::with_max_entries(1, 0);
+pub static SCRATCH: Array<Scratch> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
 pub static PACES: Array<Pace> = Array::with_max_entries(1, 0);
 #[map]
@@ -38,9 +42,10 @@ pub static SENT: Array<[u64; 4]> = Array::with_max_entries(1, 0);
 
 /// Its values are cut down to the counters in use.
 #[map]
-pub static READINGS: HashMap<Slot, [Reading; MAX_COUNTERS]> = HashMap::with_max_entries(1, 0);
+pub static READINGS: Array<Cell<Slot, [Reading; MAX_COUNTERS]>> =
+    Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
-pub static TALLIES: HashMap<TallyKey, Tally> = HashMap::with_max_entries(1, 0);
+pub static TALLIES: Array<Cell<TallyKey, Tally>> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
 pub static GO_CALLS: HashMap<GoCallKey, Call> = HashMap::with_max_entries(1, 0);
 /// The index in `target_cgroups` of each path.
@@ -105,7 +110,11 @@ impl<T> TaskStorage<T> {
 
     #[inline(always)]
     pub fn of(&'static self, task: Task) -> Option<&'static mut T> {
-        self.lookup(task, 0)
+        if task.has_storage() {
+            self.lookup(task, 0)
+        } else {
+            None
+        }
     }
 
     /// Allocates, which can deadlock while the scheduler's locks are held.

@@ -49,23 +49,30 @@ pub fn expose<T>(value: &mut T) {
     unsafe { core::arch::asm!("/* {0} */", in(reg) value, options(nostack)) };
 }
 
-/// Defines a function on a scratch space that the verifier checks once, not once for each turn of
-/// the loop around it. Such a function takes only numbers, so it looks the scratch space up again.
+/// Calls a function of numbers that the verifier checks once, not at each call or turn of a loop.
+macro_rules! global {
+    (fn $name:ident($($argument:ident),*) $body:block) => {{
+        #[allow(unsafe_code, reason = "only an exported function is global to the verifier")]
+        #[unsafe(no_mangle)]
+        #[inline(never)]
+        extern "C" fn $name($($argument: u64),*) -> u64 $body
+        $name($($argument),*)
+    }};
+}
+
+/// Defines a [`global`] function on a scratch space, which it has to look up again.
 macro_rules! verified_once {
     ($(#[$doc:meta])* fn $name:ident($scratch:ident: &mut Scratch $(, $argument:ident: u64)*) -> bool $body:block) => {
         $(#[$doc])*
         #[inline(always)]
         fn $name(scratch: &mut Scratch $(, $argument: u64)*) -> bool {
-            #[allow(unsafe_code, reason = "only an exported function is global to the verifier")]
-            #[unsafe(no_mangle)]
-            #[inline(never)]
-            extern "C" fn $name(index: u64 $(, $argument: u64)*) -> u64 {
-                #[inline(always)]
-                fn run($scratch: &mut Scratch $(, $argument: u64)*) -> bool $body
-                Scratch::at(index).is_some_and(|scratch| run(scratch $(, $argument)*)).into()
-            }
+            #[inline(always)]
+            fn run($scratch: &mut Scratch $(, $argument: u64)*) -> bool $body
+            let index = scratch.index;
             $crate::kernel::expose(scratch);
-            let result = $name(scratch.index $(, $argument)*);
+            let result = global!(fn $name(index $(, $argument)*) {
+                Scratch::at(index).is_some_and(|scratch| run(scratch $(, $argument)*)).into()
+            });
             $crate::kernel::expose(scratch);
             result != 0
         }

@@ -4,6 +4,7 @@ use aya_ebpf::helpers::generated as raw;
 
 use super::{config, helpers, layout, object::Object, shared};
 
+const PF_EXITING: u32 = 0x04;
 const PF_IO_WORKER: u32 = 0x10;
 const PF_KTHREAD: u32 = 0x0020_0000;
 const TASK_DEAD: u32 = 0x80;
@@ -100,6 +101,17 @@ impl Task {
     #[inline(always)]
     pub fn has_exited(self) -> bool {
         self.state() & TASK_DEAD != 0
+    }
+
+    #[inline(always)]
+    pub fn is_exiting(self) -> bool {
+        self.0.load::<u32>(layout().task_flags) & PF_EXITING != 0
+    }
+
+    /// Whether any map of any program has a value for it. Most tasks have none.
+    #[inline(always)]
+    pub fn has_storage(self) -> bool {
+        self.0.follow(layout().task_storage).is_some()
     }
 
     #[inline(always)]

@@ -105,10 +105,20 @@ fn go_key(task: Task, slot: usize) -> GoCallKey {
 
 #[inline(always)]
 fn open_call(task: Task, slot: usize) -> Option<&'static mut Call> {
+    if is_go(slot) {
+        open_among(task, slot, &mut [])
+    } else {
+        open_among(task, slot, &mut CALLS.of(task)?.open)
+    }
+}
+
+/// `open` holds the thread's calls. A goroutine's are kept apart, since it can change threads.
+#[inline(always)]
+fn open_among(task: Task, slot: usize, open: &mut [Call]) -> Option<&mut Call> {
     let call = if is_go(slot) {
         GO_CALLS.entry(&go_key(task, slot))
     } else {
-        CALLS.of(task)?.open.get_mut(slot)
+        open.get_mut(slot)
     };
     call.filter(|call| call.span != 0)
 }
@@ -213,14 +223,6 @@ fn tally_for(context: Context, cpu: &Cpu, task: Task, span: u64, kind: u8) -> Ta
 #[inline(always)]
 pub fn begin(context: Context, cpu: &mut Cpu, task: Task, span: u64, frame: &Frame) {
     let slot = hook().span_slot as usize;
-    if let Some(call) = open_call(task, slot) {
-        if frame.is_inside(call) || core::mem::take(&mut call.is_restarting) != 0 {
-            return;
-        }
-        send_verdict(context, call, false);
-        call.span = 0;
-    }
-    tally::add(context, &tally_for(context, cpu, task, span, kind::BEGUN));
     let calls = if config().calls_in_advance != 0 {
         CALLS.of(task)
     } else {
@@ -236,6 +238,14 @@ pub fn begin(context: Context, cpu: &mut Cpu, task: Task, span: u64, frame: &Fra
         edge,
         open,
     } = calls;
+    if let Some(call) = open_among(task, slot, open) {
+        if frame.is_inside(call) || core::mem::take(&mut call.is_restarting) != 0 {
+            return;
+        }
+        send_verdict(context, call, false);
+        call.span = 0;
+    }
+    tally::add(context, &tally_for(context, cpu, task, span, kind::BEGUN));
     let call = if is_go(slot) {
         let key = go_key(task, slot);
         maps::insert_new(&GO_CALLS, &key, edge);
@@ -256,24 +266,23 @@ pub fn begin(context: Context, cpu: &mut Cpu, task: Task, span: u64, frame: &Fra
 #[inline(always)]
 pub fn end(context: Context, cpu: &mut Cpu, task: Task, height: u64) {
     let slot = hook().span_slot as usize;
-    let Some(call) = open_call(task, slot).filter(|call| height >= call.height) else {
-        return;
-    };
     let calls = if is_go(slot) {
         CALLS.create(task)
     } else {
         CALLS.of(task)
     };
-    let Some(calls) = calls else {
-        return lose(loss::CALLS);
-    };
+    // A call that cannot be ended counts as unfinished.
+    let Some(calls) = calls else { return };
     catch_up(cpu, task, calls);
     let Calls {
         switches,
         offsets,
         edge,
-        ..
+        open,
     } = calls;
+    let Some(call) = open_among(task, slot, open).filter(|call| height >= call.height) else {
+        return;
+    };
     read_edge(cpu, switches, offsets, edge);
     let wall = edge.at_ns.saturating_sub(call.at_ns);
     let is_slow = wall >= config().slower_than_ns;
@@ -296,28 +305,31 @@ pub fn end(context: Context, cpu: &mut Cpu, task: Task, height: u64) {
 
 #[inline(always)]
 fn add_counters(context: Context, record: &mut TallyRecord, start: &Call, end: &mut Call) {
-    counter::each(|index, counter| {
-        let Some((growth, start)) = end.readings.get_mut(index).zip(start.readings.get(index))
-        else {
-            return;
-        };
-        counter::words(counter, growth, start, |end, start| {
-            *end = (end.wrapping_sub(start) as i64).max(0) as u64
-        });
-        record.key.slot.event = index as u16;
-        let mut value = growth.count;
-        if counter.read == read::TIMED {
-            (record.key.slot.kind, record.key.stack) = (kind::RUNNING, 0);
-            (record.tally.weight, record.tally.hits) = (growth.running, growth.enabled);
-            tally::add(context, record);
-            if growth.running == 0 {
+    counter::each_unrolled(
+        #[inline(always)]
+        |index, counter| {
+            let Some((growth, start)) = end.readings.get_mut(index).zip(start.readings.get(index))
+            else {
                 return;
-            } else if growth.running < growth.enabled {
-                value = counter::scale(value, growth.enabled, growth.running);
+            };
+            counter::words(counter, growth, start, |end, start| {
+                *end = (end.wrapping_sub(start) as i64).max(0) as u64
+            });
+            record.key.slot.event = index as u16;
+            let mut value = growth.count;
+            if counter.read == read::TIMED {
+                (record.key.slot.kind, record.key.stack) = (kind::RUNNING, 0);
+                (record.tally.weight, record.tally.hits) = (growth.running, growth.enabled);
+                tally::add(context, record);
+                if growth.running == 0 {
+                    return;
+                } else if growth.running < growth.enabled {
+                    value = counter::scale(value, growth.enabled, growth.running);
+                }
             }
-        }
-        add_value(context, record, value);
-    });
+            add_value(context, record, value);
+        },
+    );
 }
 
 #[inline(always)]

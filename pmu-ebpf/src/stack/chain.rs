@@ -1,4 +1,4 @@
-//! Walks frame pointers in copies of the stack, which costs a fifth of a read for each frame.
+//! Walks frame pointers in a copy of the stack. A read costs as much as fifty frames, whatever its size.
 
 use pmu_common::{Header, record_kind};
 
@@ -9,56 +9,76 @@ use crate::{
     state::{CHAIN_FRAMES, Scratch},
 };
 
-const WINDOW: u64 = 1024;
-const FRAMES_PER_WINDOW: usize = 24;
-/// Windows are walked in rounds, since two short loops cost the verifier less than one long one.
-const WINDOWS_PER_ROUND: usize = 16;
+const WINDOW: u64 = PAGE;
+const FRAMES_PER_STEP: usize = 24;
+/// Steps are taken in rounds, since two short loops cost the verifier less than one long one.
+const STEPS_PER_ROUND: usize = 16;
 const ROUNDS: usize = 12;
 
 #[inline(always)]
 pub fn walk(scratch: &mut Scratch) {
-    scratch.cursor = scratch.stack.record.fp;
-    if walk_window(scratch) {
+    (scratch.cursor, scratch.window_start) = (scratch.stack.record.fp, u64::MAX / 2);
+    if is_plausible(scratch.cursor) && walk_step(scratch) {
         (0..opaque(ROUNDS)).all(|_| walk_round(scratch));
     }
 }
 
 verified_once! {
     fn walk_round(scratch: &mut Scratch) -> bool {
-        (0..opaque(WINDOWS_PER_ROUND)).all(|_| walk_window(scratch))
+        (0..opaque(STEPS_PER_ROUND)).all(|_| walk_step(scratch))
     }
 }
 
 verified_once! {
-    /// Follows the frames that one read reaches, and says whether there are more.
-    fn walk_window(scratch: &mut Scratch) -> bool {
-        let start = scratch.cursor;
-        // The next page may not exist.
-        let size = (PAGE - start % PAGE).clamp(16, WINDOW);
-        let is_plausible = start >= PAGE && start.is_multiple_of(8);
-        if !is_plausible || !helpers::read_user(&mut scratch.piece.tail, size, start) {
+    /// Follows some frames, and says whether there are more.
+    fn walk_step(scratch: &mut Scratch) -> bool {
+        let mut fp = scratch.cursor;
+        if fp.wrapping_sub(scratch.window_start) > scratch.window_reach && !read_window(scratch, fp) {
             return false;
         }
+        let (start, reach) = (scratch.window_start, scratch.window_reach);
+        let (mut hash, mut frames) = (scratch.hash, scratch.filled as usize);
         // Where stacks are few, loading quickly matters more than walking quickly.
-        let most = if hook().stream != 0 { FRAMES_PER_WINDOW / 4 } else { FRAMES_PER_WINDOW };
+        let most = if hook().stream != 0 { FRAMES_PER_STEP / 4 } else { FRAMES_PER_STEP };
         for _ in 0..most {
-            let (fp, frames) = (scratch.cursor, scratch.filled as usize);
-            let offset = fp.wrapping_sub(start);
-            if offset > size - 16 {
-                break;
-            }
-            let word = opaque(offset as usize / 8) % (WINDOW as usize / 8);
+            let word = opaque(fp.wrapping_sub(start) as usize) % WINDOW as usize / 8;
             let (saved_fp, return_address) = (scratch.piece.tail[word], scratch.piece.tail[word + 1]);
             let at = opaque(frames) % CHAIN_FRAMES * 2;
             (scratch.chain.tail[at], scratch.chain.tail[at + 1]) = (saved_fp, return_address);
-            scratch.hash = mix(scratch.hash, return_address);
-            (scratch.cursor, scratch.filled) = (saved_fp, frames as u64 + 1);
-            if frames + 1 >= CHAIN_FRAMES || saved_fp == fp {
-                return false;
+            (hash, frames) = (mix(hash, return_address), frames + 1);
+            if saved_fp == core::mem::replace(&mut fp, saved_fp) || frames >= CHAIN_FRAMES {
+                fp = 0;
+                break;
+            }
+            if fp.wrapping_sub(start) > reach {
+                break;
             }
         }
-        true
+        (scratch.cursor, scratch.hash, scratch.filled) = (fp, hash, frames as u64);
+        is_plausible(fp)
     }
+}
+
+#[inline(always)]
+fn is_plausible(fp: u64) -> bool {
+    fp >= PAGE && fp.is_multiple_of(8)
+}
+
+/// Copies the stack from `fp` up. Only inside the stack is the next page likely to exist.
+#[inline(always)]
+fn read_window(scratch: &mut Scratch, fp: u64) -> bool {
+    let top = scratch.stack_top;
+    ((scratch.stack.record.sp..top).contains(&fp) && read_up_to(scratch, fp, top))
+        || read_up_to(scratch, fp, (fp | (PAGE - 1)) + 1)
+}
+
+#[inline(always)]
+fn read_up_to(scratch: &mut Scratch, fp: u64, end: u64) -> bool {
+    // Some CPUs copy faster between aligned addresses.
+    let start = fp & !63;
+    let size = (end - start).min(WINDOW).max(fp - start + 16);
+    (scratch.window_start, scratch.window_reach) = (start, size - 16);
+    helpers::read_user(&mut scratch.piece.tail, size, start)
 }
 
 #[inline(always)]

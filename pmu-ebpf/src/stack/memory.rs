@@ -19,22 +19,33 @@ const MMAP_REACH: u64 = 1 << 40;
 const BLOCK_WORDS: usize = 32;
 const BLOCKS: usize = PIECE_PAGES * PAGE_WORDS / BLOCK_WORDS;
 
+/// Where the stack ends, or `sp` when that is unknown.
+#[inline(always)]
+pub fn stack_top(task: Task, memory: Memory, sp: u64) -> u64 {
+    let main_top = memory.stack_start() + 8;
+    if main_top.wrapping_sub(sp) < MAIN_STACK_LIMIT {
+        return main_top;
+    }
+    // C libraries put a thread's control block at the top of its stack.
+    let thread_top = task.thread_pointer();
+    if thread_top.wrapping_sub(sp) < THREAD_STACK_LIMIT && sp + MMAP_REACH > memory.mmap_base() {
+        thread_top
+    } else {
+        sp
+    }
+}
+
 /// Where the copy ends.
 #[inline(always)]
-pub fn top(task: Task, memory: Memory, sp: u64) -> u64 {
+pub fn copy_top(sp: u64, stack_top: u64) -> u64 {
     let limit = u64::from(config().copy_limit);
     if limit == 0 {
         return sp + 8 * u64::from(hook().at_entry);
     }
-    let to_main_top = (memory.stack_start() + 8).wrapping_sub(sp);
-    // C libraries put a thread's control block at the top of its stack.
-    let to_thread_top = task.thread_pointer().wrapping_sub(sp);
-    let size = if to_main_top < MAIN_STACK_LIMIT {
-        to_main_top
-    } else if to_thread_top < THREAD_STACK_LIMIT && sp + MMAP_REACH > memory.mmap_base() {
-        to_thread_top
-    } else {
+    let size = if stack_top == sp {
         UNKNOWN_TOP
+    } else {
+        stack_top - sp
     };
     sp + size.min(limit)
 }

@@ -13,43 +13,46 @@ use crate::{
 };
 
 /// Returns the stack's id. `ip` is where a counter says that the event happened, or 0.
-#[inline(never)]
+#[inline(always)]
 pub fn take(context: Context, cpu: &mut Cpu, task: Task, ip: u64) -> Option<core::num::NonZeroU64> {
-    let id = Scratch::with(|scratch| {
-        let kernel_bytes = if hook().kernel_stack != kernel_stack::NONE {
-            context.kernel_stack(&mut scratch.stack.tail)
-        } else {
-            0
-        };
-        describe(scratch, task, kernel_bytes);
-        if hook().kernel_stack == kernel_stack::TRACED {
-            scratch.stack.record.flags |= stack_flag::TRACED;
-        }
-        scratch.stack.record.precise_ip = if ip as i64 > 0 { ip } else { 0 };
-        scratch.hash = task.process_id() ^ task.exec_id();
-        scratch.filled = 0;
-        if scratch.stack.record.flags & stack_flag::HAS_USER != 0 {
-            chain::walk(scratch);
-        }
-        if hook().stream != 0 {
-            // The tally follows at once, so the id need only tell scratch spaces apart.
-            scratch.stack.record.id = scratch.index + 1;
-            send(context, scratch, task)?;
-        } else {
-            scratch.stack.record.id = identify(scratch, task);
-            let mark = Mark::new(cpu, scratch.stack.record.id);
-            if !mark.is_sent() {
-                let record = &scratch.stack.record;
-                cpu.backlog += record.top - record.sp
-                    + scratch.filled * 16
-                    + u64::from(record.header.tail)
-                    + size_of::<StackRecord>() as u64;
-                send(context, scratch, task)?;
-                mark.set_sent();
+    let id = Scratch::with(
+        #[inline(always)]
+        |scratch| {
+            let kernel_bytes = if hook().kernel_stack != kernel_stack::NONE {
+                context.kernel_stack(&mut scratch.stack.tail)
+            } else {
+                0
+            };
+            describe(scratch, task, kernel_bytes);
+            if hook().kernel_stack == kernel_stack::TRACED {
+                scratch.stack.record.flags |= stack_flag::TRACED;
             }
-        }
-        core::num::NonZeroU64::new(scratch.stack.record.id)
-    });
+            scratch.stack.record.precise_ip = if ip as i64 > 0 { ip } else { 0 };
+            scratch.hash = task.process_id() ^ task.exec_id();
+            scratch.filled = 0;
+            if scratch.stack.record.flags & stack_flag::HAS_USER != 0 {
+                chain::walk(scratch);
+            }
+            if hook().stream != 0 {
+                // The tally follows at once, so the id need only tell scratch spaces apart.
+                scratch.stack.record.id = scratch.index + 1;
+                send(context, scratch, task)?;
+            } else {
+                scratch.stack.record.id = identify(scratch, task);
+                let mark = Mark::new(cpu, scratch.stack.record.id);
+                if !mark.is_sent() {
+                    let record = &scratch.stack.record;
+                    cpu.backlog += record.top - record.sp
+                        + scratch.filled * 16
+                        + u64::from(record.header.tail)
+                        + size_of::<StackRecord>() as u64;
+                    send(context, scratch, task)?;
+                    mark.set_sent();
+                }
+            }
+            core::num::NonZeroU64::new(scratch.stack.record.id)
+        },
+    );
     if id.is_none() {
         lose(loss::SAMPLES);
     }
@@ -85,7 +88,8 @@ fn describe(scratch: &mut Scratch, task: Task, kernel_bytes: usize) {
         (record.ip, record.sp) = (registers.ip(), registers.sp() & !7);
         (record.fp, record.lr) = (registers.fp(), registers.lr());
         (record.bx, record.di) = registers.bx_and_di();
-        record.top = memory::top(task, memory, record.sp);
+        scratch.stack_top = memory::stack_top(task, memory, record.sp);
+        record.top = memory::copy_top(record.sp, scratch.stack_top);
     }
 }
 

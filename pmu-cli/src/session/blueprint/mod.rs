@@ -117,6 +117,8 @@ impl Blueprint {
         blueprint.config.events = blueprint.events.len() as u32;
         blueprint.sizes = Sizes::new(&blueprint, request);
         blueprint.config.buffer_bytes = blueprint.sizes.buffer.into();
+        blueprint.config.reading_cells = blueprint.sizes.readings;
+        blueprint.config.tally_cells = blueprint.sizes.tallies;
         blueprint.config.sent_mask = blueprint.sizes.sent_buckets - 1;
         if request.unwind != Unwind::Fp {
             blueprint.config.copy_limit = blueprint.sizes.stack_copy;

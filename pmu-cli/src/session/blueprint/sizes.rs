@@ -10,14 +10,17 @@ use crate::{
 
 const KIB: u32 = 1 << 10;
 const MIB: u32 = 1 << 20;
-/// Keys that can be active between two drains.
-const MANY_KEYS: u32 = 16 * 1024;
+/// A table's cells where keys are many. Two thirds of them fill before a key has to go through a buffer.
+const LEAST_CELLS: u32 = 8 * 1024;
+const CELLS_PER_CPU: u32 = 128;
+const GO_CALLS: u32 = 16 * 1024;
 /// All buffers together stay under this, until each is down to the least that works.
 const ALL_BUFFERS: u32 = 64 * MIB;
 const LEAST_BUFFER: u32 = 256 * KIB;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sizes {
+    /// Each table's cells for one epoch: a power of two.
     pub readings: u32,
     pub tallies: u32,
     pub go_calls: u32,
@@ -52,12 +55,14 @@ impl Sizes {
         let counts_hits = blueprint.events.len() > blueprint.perf_events.len()
             || samplers().any(|hook| hook.role == role::COUNT);
         let has_spans = config.span_slots > 0;
-        let keys = |few: u32| {
-            if has_names {
-                MANY_KEYS + 32 * config.cpus
-            } else {
-                (few * config.cpus).min(MANY_KEYS.max(4 * config.cpus)) + 16
-            }
+        let many = (CELLS_PER_CPU * config.cpus)
+            .max(LEAST_CELLS)
+            .next_power_of_two();
+        let keys = |for_each_cpu: u32| match has_names {
+            true => many,
+            false => (16 * for_each_cpu * config.cpus)
+                .next_power_of_two()
+                .min(many),
         };
 
         let wanted = match request.rate {
@@ -92,16 +97,16 @@ impl Sizes {
             readings: if has_spans || config.counter_count == 0 {
                 1
             } else {
-                keys(4)
+                keys(2)
             },
             tallies: if is_paced || has_spans {
-                MANY_KEYS
+                many
             } else if counts_hits {
-                keys(4 * config.events)
+                keys(2 * config.events)
             } else {
                 1
             },
-            go_calls: if config.go_slots != 0 { MANY_KEYS } else { 1 },
+            go_calls: if config.go_slots != 0 { GO_CALLS } else { 1 },
             sent_buckets: if is_paced {
                 32 * 1024
             } else if has_names {

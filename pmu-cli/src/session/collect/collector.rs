@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use pmu_common::{FLUSHED, Flush, Reading, Slot, Tally, TallyKey, cpu_state, loss};
+use pmu_common::{FLUSHED, Flush, Reading, Slot, TallyKey, cpu_state, loss};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{Losses, Named, Stacks, Sums, Who, buffers, inbox::Inbox, record};
@@ -19,7 +19,7 @@ use crate::{
     session::{
         Request, Target,
         blueprint::{Blueprint, Nature},
-        kernel::{Attached, CpuEvents, Maps, PerfEvents, Programs, Shared},
+        kernel::{Attached, CpuEvents, PerfEvents, Programs, Shared, Table, Taken},
     },
     sys::bpf,
 };
@@ -57,7 +57,8 @@ pub struct Delta {
 pub struct Collector {
     blueprint: Arc<Blueprint>,
     target: Target,
-    maps: Arc<Maps>,
+    readings: Table<Slot>,
+    tallies: Table<TallyKey>,
     shared: Arc<Shared>,
     flush: Arc<OwnedFd>,
     survey: Option<Arc<OwnedFd>>,
@@ -96,7 +97,8 @@ impl Collector {
         let counters = &blueprint.config.counters[..blueprint.config.counter_count as usize];
         Ok(Self {
             target: request.target.clone(),
-            maps: programs.maps.clone(),
+            readings: Table::map(programs.maps.get("READINGS"), blueprint.sizes.readings)?,
+            tallies: Table::map(programs.maps.get("TALLIES"), blueprint.sizes.tallies)?,
             shared,
             flush: programs.plain("flush")?,
             survey: blueprint
@@ -243,28 +245,29 @@ impl Collector {
         Ok(written)
     }
 
-    /// Ends the epoch, and empties the maps. Gives the time at which it ended.
+    /// Ends the epoch, and empties the tables. Gives the time at which it ended.
     pub fn drain(&mut self, keeps_running: bool) -> Result<u64> {
-        self.epoch = self.epoch.wrapping_add(1);
+        let (ended, begun) = (self.epoch, self.epoch.wrapping_add(1));
+        let (mut readings, mut tallies) = (Taken::default(), Taken::default());
+        // The new epoch gets the cells of the one before the last.
+        self.readings.take(begun, true, &mut readings);
+        self.tallies.take(begun, true, &mut tallies);
+        self.epoch = begun;
         self.flush_all(keeps_running)?;
         let ended_ns = now_ns(ClockId::Monotonic);
-        let is_past = |slot: &Slot| slot.epoch != self.epoch || !keeps_running;
-        let (slots, readings) = self.maps.get("READINGS").take::<Slot, Reading>(is_past)?;
-        let (keys, tallies) = self
-            .maps
-            .get("TALLIES")
-            .take::<TallyKey, Tally>(|key| is_past(&key.slot))?;
+        // A CPU that has stopped can be charged with a wait by one that has not.
+        for epoch in [ended].into_iter().chain((!keeps_running).then_some(begun)) {
+            self.readings.take(epoch, false, &mut readings);
+            self.tallies.take(epoch, false, &mut tallies);
+        }
         // A key's stack and names were sent before it was added to.
         self.read_buffers();
-        for (slot, readings) in slots
-            .iter()
-            .zip(readings.chunks(self.blueprint.config.counter_count.max(1) as usize))
-        {
+        for (slot, readings) in readings.iter() {
             self.inbox.readings(slot, readings);
         }
-        keys.iter()
-            .zip(tallies)
-            .for_each(|(key, tally)| self.inbox.tally(key, tally));
+        for (key, tally) in tallies.iter() {
+            self.inbox.tally(key, tally[0]);
+        }
         self.inbox.has_spilled = false;
         Ok(ended_ns)
     }

@@ -7,6 +7,7 @@ mod programs;
 mod shared;
 mod specialize;
 mod symbols;
+mod table;
 
 pub use attach::Attached;
 pub use features::{Feature, features, host, kernel_types};
@@ -14,3 +15,4 @@ pub use perf_events::{CpuEvents, PerfEvents};
 pub use programs::{Maps, Programs};
 pub use shared::Shared;
 pub use symbols::KernelSymbols;
+pub use table::{Table, Taken};

@@ -17,7 +17,7 @@ use aya_obj::{
     generated::{BPF_F_MMAPABLE, BPF_PSEUDO_MAP_VALUE, bpf_attach_type, bpf_prog_type},
 };
 use bytemuck::{Zeroable, bytes_of};
-use pmu_common::{Config, Hook, Reading, SCRATCH_LEVELS};
+use pmu_common::{Cell, Config, Hook, Reading, SCRATCH_LEVELS, Slot};
 
 use super::{
     features::{TASK_ITERATOR, refusal, require_helpers},
@@ -228,11 +228,12 @@ fn resize(name: &str, definition: &mut aya_obj::Map, config: &Config, sizes: &Si
         "AYA_LOGS" if !log::log_enabled!(log::Level::Debug) => page,
         "PACES" => sizes.paces,
         "SENT" => sizes.sent_buckets,
-        "TALLIES" => sizes.tallies,
+        "TALLIES" => 2 * sizes.tallies,
         "GO_CALLS" => sizes.go_calls,
         "READINGS" => {
-            definition.set_value_size(config.counter_count.max(1) * size_of::<Reading>() as u32);
-            sizes.readings
+            let readings = config.counter_count.max(1) as usize * size_of::<Reading>();
+            definition.set_value_size((size_of::<Cell<Slot, ()>>() + readings) as u32);
+            2 * sizes.readings
         }
         _ => {
             if let aya_obj::Map::Legacy(map) = definition
