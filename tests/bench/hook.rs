@@ -11,7 +11,7 @@ pub const EMPTY: &str = "an empty program";
 
 pub struct Hook<'a> {
     pub unit: &'static str,
-    /// How often the workload passes the hook in its `wall` time.
+    /// How often the workload passes the hook in one `turn`.
     pub passes: u64,
     /// The raw tracepoints that make up the hook.
     pub tracepoints: &'static str,
@@ -45,7 +45,7 @@ impl Hook<'_> {
     pub fn figures(&self, work: &Output) -> Result<Figures> {
         Ok(vec![(
             self.unit,
-            work.fact("wall")? as f64 / self.passes as f64,
+            work.fact("turn")? as f64 / self.passes as f64,
         )])
     }
 }

@@ -17,6 +17,7 @@ mod empty;
 mod faults;
 mod forks;
 mod generated;
+mod laps;
 mod nobody;
 mod pingpong;
 mod requests;

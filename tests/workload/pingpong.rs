@@ -5,12 +5,11 @@ use std::{
     io::{self, PipeReader, PipeWriter, Read, Write},
     path::PathBuf,
     thread,
-    time::Instant,
 };
 
 use anyhow::Result;
 
-use crate::work;
+use crate::{laps::Laps, work};
 
 #[derive(clap::Parser)]
 pub struct Args {
@@ -37,19 +36,19 @@ pub fn run(args: Args) -> Result<()> {
         }
     };
     ping(&mut we_read, &mut we_write, 1)?;
-    let start = Instant::now();
-    ping(&mut we_read, &mut we_write, args.rounds)?;
-    work::fact("wall", start.elapsed().as_nanos() as u64);
+    ping(&mut we_read, &mut we_write, args.rounds)?.finish();
     partner.map_or(Ok(()), work::wait)
 }
 
 #[inline(never)]
-fn ping(from: &mut PipeReader, to: &mut PipeWriter, rounds: u64) -> Result<()> {
+fn ping(from: &mut PipeReader, to: &mut PipeWriter, rounds: u64) -> Result<Laps> {
+    let mut laps = Laps::start(rounds, 500);
     for _ in 0..rounds {
         to.write_all(&[0])?;
         from.read_exact(&mut [0])?;
+        laps.turn();
     }
-    Ok(())
+    Ok(laps)
 }
 
 #[inline(never)]

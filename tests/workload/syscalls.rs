@@ -1,10 +1,10 @@
 //! `getppid` calls: three quarters from `often`, and a quarter from `seldom`.
 
-use std::{hint::black_box, time::Instant};
+use std::hint::black_box;
 
 use anyhow::Result;
 
-use crate::work;
+use crate::{laps::Laps, work};
 
 #[derive(clap::Parser)]
 pub struct Args {
@@ -16,29 +16,30 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let start = Instant::now();
+    let mut laps = Laps::start(args.calls, 5000);
     work::descend(args.depth, &mut || {
-        often(args.calls / 4 * 3);
-        seldom(args.calls / 4);
+        often(args.calls / 4 * 3, &mut laps);
+        seldom(args.calls / 4, &mut laps);
     });
-    work::fact("wall", start.elapsed().as_nanos() as u64);
+    laps.finish();
     Ok(())
 }
 
 /// With a frame of its own, so that a walk of frame pointers finds its caller.
 #[inline(never)]
-fn ask_parent() {
+fn ask_parent(laps: &mut Laps) {
     black_box(rustix::process::getppid());
+    laps.turn();
 }
 
 #[inline(never)]
-fn often(calls: u64) {
-    (0..calls).for_each(|_| ask_parent());
+fn often(calls: u64, laps: &mut Laps) {
+    (0..calls).for_each(|_| ask_parent(laps));
     black_box(());
 }
 
 #[inline(never)]
-fn seldom(calls: u64) {
-    (0..calls).for_each(|_| ask_parent());
+fn seldom(calls: u64, laps: &mut Laps) {
+    (0..calls).for_each(|_| ask_parent(laps));
     black_box(());
 }

@@ -7,7 +7,7 @@ use crate::{
     race::{Bench, Results},
 };
 
-const ROUNDS: u64 = 30_000;
+const ROUNDS: u64 = 50_000;
 const UNIT: &str = "added to a switch, ns";
 const EVENTS: &str = "-e cpu-clock,page-faults";
 const PERF: &str = "perf stat --for-each-cgroup";
@@ -35,7 +35,7 @@ fn race(bench: &Bench, partner: &str) -> Result<Results> {
     };
     let hook = Hook {
         unit: UNIT,
-        passes: 2 * ROUNDS,
+        passes: 2,
         tracepoints: "sched_switch",
         work: &work,
     };

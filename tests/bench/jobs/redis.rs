@@ -1,6 +1,13 @@
 //! The throughput that a saturated redis loses while its stacks are taken, with default settings.
 
-use std::{path::Path, process::Command};
+use std::{
+    io::{BufRead, BufReader, Write},
+    os::unix::net::UnixStream,
+    path::Path,
+    process::Command,
+    thread,
+    time::Duration,
+};
 
 use pmutrace_tests::*;
 
@@ -15,6 +22,10 @@ const UNIT: &str = "throughput lost, %";
 const ALONE: &str = "no tool (requests a second)";
 const PERF: &str = "perf record --call-graph dwarf";
 
+/// Long enough to hold what a tool does only now and then.
+const LAP: Duration = Duration::from_millis(50);
+const LAPS: usize = 16;
+
 pub fn run(bench: &Bench) -> Result<()> {
     let folder = tempdir()?;
     let socket = folder.path().join("redis.sock");
@@ -25,6 +36,9 @@ pub fn run(bench: &Bench) -> Result<()> {
         .current_dir(&folder)
         .start()?;
     wait_until("redis", || Ok(socket.exists()))?;
+    // Pipelining makes the server the limit, and not the client.
+    let load = "-c 0 redis-benchmark -q -l -t set -r 10000 -P 64 -c 8 -n 2000000000 -s";
+    let _load = command("taskset", load).arg(&socket).start()?;
     let pid = server.pid();
     let under = |tool: Command, check: &dyn Fn(Output) -> Result<bool>| {
         let tool = attach(tool)?;
@@ -46,7 +60,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         )
     };
     let results = bench.race(
-        11,
+        41,
         &[
             (ALONE, &|| throughput(&socket)),
             (EMPTY, &|| {
@@ -65,17 +79,29 @@ pub fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// Pipelining makes the server the limit, and not the client.
+/// Requests a second, in the lap at the upper quartile.
 fn throughput(socket: &Path) -> Result<Figures> {
-    let load = "-c 0 redis-benchmark --csv -t set -r 10000 -P 32 -c 20 -n 500000 -s";
-    let output = command("taskset", load).arg(socket).succeed()?;
-    let rate = output
-        .stdout
-        .lines()
-        .last()
-        .and_then(|line| line.split('"').nth(3));
-    Ok(vec![(
-        UNIT,
-        rate.context("no rate from redis-benchmark")?.parse()?,
-    )])
+    let mut server = BufReader::new(UnixStream::connect(socket)?);
+    let mut rates = Vec::new();
+    let mut before = progress(&mut server)?;
+    for _ in 0..LAPS {
+        thread::sleep(LAP);
+        let now = progress(&mut server)?;
+        rates.push((now.0 - before.0) / (now.1 - before.1) * 1e6);
+        before = now;
+    }
+    rates.sort_by(f64::total_cmp);
+    Ok(vec![(UNIT, rates[LAPS * 3 / 4])])
+}
+
+/// The commands that the server has run, and its clock then, in microseconds.
+fn progress(server: &mut BufReader<UnixStream>) -> Result<(f64, f64)> {
+    server.get_mut().write_all(b"INFO server stats\r\n")?;
+    let mut field = |name: &str| -> Result<f64> {
+        let mut lines = server.lines().map_while(Result::ok);
+        let value = lines.find_map(|line| line.strip_prefix(name)?.parse().ok());
+        value.with_context(|| format!("redis gave no {name}"))
+    };
+    let microseconds = field("server_time_usec:")?;
+    Ok((field("total_commands_processed:")?, microseconds))
 }

@@ -8,14 +8,14 @@ use crate::{
     race::Bench,
 };
 
-const CALLS: u64 = 200_000;
+const CALLS: u64 = 400_000;
 const UNIT: &str = "added to a call, ns";
 
 pub fn run(bench: &Bench) -> Result<()> {
     let work = || workload(&format!("--cpu 1 --gate syscalls {CALLS}"));
     let hook = Hook {
         unit: UNIT,
-        passes: CALLS,
+        passes: 1,
         tracepoints: "sys_enter sys_exit",
         work: &work,
     };

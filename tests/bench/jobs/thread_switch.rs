@@ -7,7 +7,7 @@ use crate::{
     race::Bench,
 };
 
-const ROUNDS: u64 = 30_000;
+const ROUNDS: u64 = 50_000;
 const UNIT: &str = "added to a switch, ns";
 const EVENTS: &str = "-e cpu-clock,page-faults";
 const BY_TASK: &str = "pmutrace --by-task";
@@ -16,7 +16,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     let work = || workload(&format!("--cpu 1 --gate pingpong {ROUNDS}"));
     let hook = Hook {
         unit: UNIT,
-        passes: 2 * ROUNDS,
+        passes: 2,
         tracepoints: "sched_switch",
         work: &work,
     };

@@ -8,7 +8,7 @@ use crate::{
     race::Bench,
 };
 
-const CALLS: u64 = 200_000;
+const CALLS: u64 = 400_000;
 const UNIT: &str = "added to a hit, ns";
 const EVENT: &str = "syscalls:sys_enter_getppid";
 const EVERY_HIT: &str = "pmutrace --period 1 --unwind fp";
@@ -18,7 +18,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     let work = || workload(&format!("--cpu 1 --gate syscalls {CALLS} --depth 10"));
     let hook = Hook {
         unit: UNIT,
-        passes: CALLS,
+        passes: 1,
         tracepoints: "sys_enter",
         work: &work,
     };
