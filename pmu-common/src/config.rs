@@ -78,7 +78,7 @@ pub struct Config {
     pub counter_count: u32,
     /// No counter is costly to read.
     pub reads_are_cheap: u32,
-    pub padding: u32,
+    pub has_compare_swap: u32,
     pub counters: [Counter; MAX_COUNTERS],
     pub syscalls: [SyscallUse; MAX_SYSCALLS],
 }

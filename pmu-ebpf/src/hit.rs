@@ -39,6 +39,9 @@ pub fn happened(
         return None;
     }
     let stack = stack::take(context, cpu, task, ip)?.get();
+    if hook().role != role::OVERFLOW {
+        pace::note_size(cpu, event, hits);
+    }
     announce::owner(context, cpu, task, STACK_KEYS, Whose::Current);
     let slot = target::slot(cpu, target::owner(task, STACK_KEYS), event, kind::SAMPLED);
     let mut sample = tally::record(

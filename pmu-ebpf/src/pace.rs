@@ -13,6 +13,8 @@ use crate::{
 };
 
 const ONE_HIT: u64 = 256;
+/// Reading this much more of a stack costs about as much as taking another.
+const BYTES_PER_STACK: u64 = 8 << 10;
 
 #[inline(always)]
 pub fn takes_stacks() -> bool {
@@ -26,9 +28,7 @@ pub fn weight(cpu: &mut Cpu, event: u32) -> u64 {
     if period == 1 {
         return 1;
     }
-    // Each CPU has one pace to spare, for the waits.
-    let index = cpu.number as u32 * (config().events + 1) + event;
-    let Some(pace) = PACES.entry(&index) else {
+    let Some(pace) = of(cpu, event) else {
         return 0;
     };
     if period == 0 && is_rare(pace) {
@@ -46,6 +46,24 @@ pub fn weight(cpu: &mut Cpu, event: u32) -> u64 {
     }
     pace.left -= 1;
     if pace.left == pace.pick { pace.size } else { 0 }
+}
+
+/// Counts a large stack, which stood for `hits`, as several, so that stacks take a bounded time.
+#[inline(always)]
+pub fn note_size(cpu: &Cpu, event: u32, hits: u64) {
+    let more = cpu.stack_bytes / BYTES_PER_STACK;
+    if hook().period == 0
+        && more != 0
+        && let Some(pace) = of(cpu, event)
+    {
+        pace.recent += more * hits * ONE_HIT;
+    }
+}
+
+/// Each CPU has one pace to spare, for the waits.
+#[inline(always)]
+fn of(cpu: &Cpu, event: u32) -> Option<&'static mut Pace> {
+    PACES.entry(&(cpu.number as u32 * (config().events + 1) + event))
 }
 
 /// How many times to double a block as the buffer fills: fewer stacks are better than lost ones.

@@ -43,6 +43,8 @@ pub struct Cpu {
     /// The counters at the last stack that their leader took.
     pub at_sample: [u64; MAX_COUNTERS],
     pub at_overflow: [u64; MAX_COUNTERS],
+    /// The size of the last stack that was taken.
+    pub stack_bytes: u64,
     /// The bytes of stacks sent since this one of pmutrace's drains.
     pub backlog: u64,
     pub drain: u64,

@@ -119,13 +119,15 @@ fn choose_stack(context: Context, cpu: &mut Cpu, task: Task, waits: &mut Waits) 
     } else {
         config().events
     };
-    let taken = if pace::weight(cpu, budget) != 0 {
+    let hits = pace::weight(cpu, budget);
+    let taken = if hits != 0 {
         stack::take(context, cpu, task, 0)
     } else {
         None
     };
     waits.is_fresh = taken.is_some().into();
     if let Some(stack) = taken.map(NonZeroU64::get) {
+        pace::note_size(cpu, budget, hits);
         waits.next_site += u64::from(site.place != place);
         *site = Site { place, stack };
         waits.stack = stack;

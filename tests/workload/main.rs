@@ -26,6 +26,7 @@ mod split;
 mod stacks;
 mod syscalls;
 mod tenants;
+mod threads;
 mod tour;
 mod waits;
 mod watched;
@@ -58,6 +59,7 @@ const WORKLOADS: &[Workload] = &[
     ("stacks", |words| stacks::run(Parser::parse_from(words))),
     ("syscalls", |words| syscalls::run(Parser::parse_from(words))),
     ("tenants", |words| tenants::run(Parser::parse_from(words))),
+    ("threads", |words| threads::run(Parser::parse_from(words))),
     ("tour", |words| tour::run(Parser::parse_from(words))),
     ("waits", |_| waits::run()),
     ("watched", |words| watched::run(Parser::parse_from(words))),

@@ -32,7 +32,7 @@ use self::{
     targets::Targets,
 };
 use crate::{
-    event::{Source, generic::TYPE_SOFTWARE},
+    event::Source,
     host::{cgroup, process},
     profile::Profile,
     sys::{bpf, launch::Inherited},
@@ -87,15 +87,9 @@ impl Session {
         if request.grouping.cgroup || request.grouping.preemptor {
             cgroup::require_v2()?;
         }
-        let may_multiplex = |source: &Source| matches!(source, Source::Counter(encodings) if encodings.iter().any(|it| it.kind != TYPE_SOFTWARE));
-        let host = kernel::host(
-            request
-                .plan
-                .events
-                .iter()
-                .any(|event| may_multiplex(&event.source)),
-        )?;
-        let mut blueprint = Blueprint::new(&request, &host)?;
+        let mut blueprint = Blueprint::new(&request, &kernel::host()?)?;
+        blueprint.config.has_compare_swap =
+            (blueprint.has_waits() && kernel::has_compare_swap()).into();
         let (types, layout) = kernel::kernel_types()?;
         blueprint.config.layout = layout;
         let blueprint = Arc::new(blueprint);
@@ -174,7 +168,7 @@ impl Session {
     /// How many stacks have been taken so far.
     pub fn samples(&mut self) -> Result<u64> {
         self.worker
-            .ask(|collector| collector.drain(true).map(|_| collector.samples()))
+            .ask(|collector| collector.drain().map(|()| collector.samples()))
     }
 
     /// Whether the target was processes, and they have all exited.

@@ -56,9 +56,9 @@ program! {
 }
 
 program! {
-    /// Loads only where the kernel allows `bpf_perf_event_read_value`.
-    "raw_tp/reads_times" fn reads_times(_) {
-        helpers::read_timed(0).ok().map(|_| 1)
+    /// Loads only where the kernel has the instruction, which arm64 got in Linux 5.18.
+    "raw_tp/compare_swap" fn compare_swap(_) {
+        Some(atomic::compare_swap(&mut shared().drains, 0, 0).into())
     }
 }
 

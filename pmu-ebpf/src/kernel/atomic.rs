@@ -11,9 +11,22 @@ pub fn add(word: &mut u64, amount: u64) {
     };
 }
 
-/// Stores `new` if the word still holds `old`, and says whether it did.
+/// Stores `new` if the word still holds `old`, and says whether it did. Without the instruction for
+/// that, two CPUs that come within nanoseconds of each other can both succeed.
 #[inline(always)]
 pub fn replace(word: &mut u64, old: u64, new: u64) -> bool {
+    if super::config().has_compare_swap != 0 {
+        return compare_swap(word, old, new);
+    }
+    let is_unchanged = load(word) == old;
+    if is_unchanged {
+        store(word, new);
+    }
+    is_unchanged
+}
+
+#[inline(always)]
+pub fn compare_swap(word: &mut u64, old: u64, new: u64) -> bool {
     let mut found = old;
     // SAFETY: `word` is aligned and writable.
     unsafe {

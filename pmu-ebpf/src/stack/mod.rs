@@ -40,12 +40,11 @@ pub fn take(context: Context, cpu: &mut Cpu, task: Task, ip: u64) -> Option<core
             } else {
                 scratch.stack.record.id = identify(scratch, task);
                 let mark = Mark::new(cpu, scratch.stack.record.id);
+                let record = &scratch.stack.record;
+                cpu.stack_bytes =
+                    record.top - record.sp + scratch.filled * 16 + u64::from(record.header.tail);
                 if !mark.is_sent() {
-                    let record = &scratch.stack.record;
-                    cpu.backlog += record.top - record.sp
-                        + scratch.filled * 16
-                        + u64::from(record.header.tail)
-                        + size_of::<StackRecord>() as u64;
+                    cpu.backlog += cpu.stack_bytes + size_of::<StackRecord>() as u64;
                     send(context, scratch, task)?;
                     mark.set_sent();
                 }

@@ -131,18 +131,24 @@ fn a_command_starts_as_it_would_without_pmutrace() -> Result<()> {
     Ok(())
 }
 
-/// Stacks are the costly part, so their number must follow `--freq` and not the event's rate.
+/// Stacks are the costly part, so their number must follow `--freq` and their size, not the event's rate.
 fn a_flood_of_events_gets_few_stacks() -> Result<()> {
-    const CALLS: u64 = 4_000_000;
-    let report = json(&format!("-e {GETPPID} --by-stack"))
-        .around(&workload(&format!("syscalls {CALLS}")))
-        .report()?;
-    assert_eq!(report.total(GETPPID), CALLS);
-    let allowed = 5000 + 3 * 999 * report.duration_ns / 1_000_000_000;
-    assert!(
-        (100..allowed).contains(&report.event(GETPPID).samples),
-        "{:?}",
-        report.events
-    );
+    const CALLS: u64 = 2_000_000;
+    for (flag, each_second) in [("", 999.0), ("--large", 999.0 / 25.0)] {
+        let report = json(&format!("-e {GETPPID} --by-stack"))
+            .around(&workload(&format!("--cpu 1 syscalls {CALLS} {flag}")))
+            .report()?;
+        assert_eq!(report.total(GETPPID), CALLS);
+        let seconds = report.duration_ns as f64 / 1e9;
+        // The formula of docs/accuracy.md, and a stack after each time that the workload was preempted.
+        let burst = 1.0 + (CALLS as f64 / each_second).ln();
+        let allowed = each_second * (burst + 2.0 * seconds) + 125.0 * seconds;
+        let samples = report.event(GETPPID).samples;
+        assert!(
+            (100..allowed as u64).contains(&samples),
+            "{samples} stacks {flag}"
+        );
+        assert_share("often", report.under("often", GETPPID), CALLS, 75.0, 10.0);
+    }
     Ok(())
 }

@@ -89,7 +89,13 @@ impl Sizes {
                     .next_power_of_two()
             }
         };
-        let affordable = (ALL_BUFFERS / config.cpus.next_power_of_two()).max(LEAST_BUFFER);
+        let share = (ALL_BUFFERS / config.cpus.next_power_of_two()).max(LEAST_BUFFER);
+        // Names are small, and no more of them come from each CPU because there are many CPUs.
+        let affordable = if request.grouping.stack {
+            share
+        } else {
+            share / 4
+        };
         let buffer = wanted
             .min(affordable)
             .max(rustix::param::page_size() as u32);

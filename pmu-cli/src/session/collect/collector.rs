@@ -180,14 +180,13 @@ impl Collector {
     pub fn tend(&mut self) -> Result<()> {
         if self.generation_began.elapsed() >= GENERATION {
             // Sleepers' stacks are used once more, so that they are not forgotten.
-            let surveyed = self.survey()?;
-            self.drain(true)?;
+            let (_, surveyed) = self.end_epoch(true, Self::survey)?;
             self.inbox.messages(NO_CPU, &surveyed);
             self.generation_began = Instant::now();
             self.inbox.start_generation(self.inbox.names.generation + 1);
             self.flush_all(true)?;
         } else if self.inbox.has_spilled {
-            self.drain(true)?;
+            self.drain()?;
         }
         Ok(())
     }
@@ -245,13 +244,22 @@ impl Collector {
         Ok(written)
     }
 
-    /// Ends the epoch, and empties the tables. Gives the time at which it ended.
-    pub fn drain(&mut self, keeps_running: bool) -> Result<u64> {
+    pub fn drain(&mut self) -> Result<()> {
+        self.end_epoch(true, |_| Ok(())).map(drop)
+    }
+
+    /// Empties the tables. Gives the time at which the epoch ended, and what `at_its_end` gave.
+    fn end_epoch<T>(
+        &mut self,
+        keeps_running: bool,
+        at_its_end: impl FnOnce(&Self) -> io::Result<T>,
+    ) -> Result<(u64, T)> {
         let (ended, begun) = (self.epoch, self.epoch.wrapping_add(1));
         let (mut readings, mut tallies) = (Taken::default(), Taken::default());
         // The new epoch gets the cells of the one before the last.
         self.readings.take(begun, true, &mut readings);
         self.tallies.take(begun, true, &mut tallies);
+        let given = at_its_end(self)?;
         self.epoch = begun;
         self.flush_all(keeps_running)?;
         let ended_ns = now_ns(ClockId::Monotonic);
@@ -269,12 +277,11 @@ impl Collector {
             self.inbox.tally(key, tally[0]);
         }
         self.inbox.has_spilled = false;
-        Ok(ended_ns)
+        Ok((ended_ns, given))
     }
 
     pub fn cut(&mut self, is_last: bool) -> Result<Delta> {
-        let surveyed = self.survey()?;
-        let ended_ns = self.drain(!is_last)?;
+        let (ended_ns, surveyed) = self.end_epoch(!is_last, Self::survey)?;
         self.take_uncore();
         let cpus = &mut self.cpus;
         self.inbox.time_readings(|cpu, event| {

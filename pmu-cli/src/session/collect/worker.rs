@@ -26,8 +26,8 @@ const PAUSE_WITH_FEW_STACKS: Duration = Duration::from_millis(120);
 const PAUSE: Duration = Duration::from_millis(500);
 /// Plugging a CPU takes many steps. It is over when they stop.
 const HOTPLUG_SETTLES: Duration = Duration::from_millis(20);
-/// Tasks that move in a stream get no more than a flush in this time.
-const FLUSH_PAUSE: Duration = Duration::from_micros(500);
+/// Tasks that move in a stream get no more than a flush in this time, for each CPU that it interrupts.
+const FLUSH_PAUSE: Duration = Duration::from_micros(250);
 
 type Job = Box<dyn FnOnce(&mut Collector) + Send>;
 
@@ -156,7 +156,7 @@ fn run(
             }
         }
         if has_moved {
-            std::thread::sleep(FLUSH_PAUSE);
+            std::thread::sleep(FLUSH_PAUSE * collector.buffers().count() as u32);
         }
     }
 }

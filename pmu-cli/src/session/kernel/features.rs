@@ -91,7 +91,7 @@ pub fn kernel_types() -> Result<(Btf, Layout)> {
     Ok((btf, layout))
 }
 
-pub fn host(has_hardware_events: bool) -> Result<Host> {
+pub fn host() -> Result<Host> {
     may_use_bpf()?;
     let limit =
         fs::read_to_string("/proc/sys/kernel/perf_event_max_sample_rate").unwrap_or_default();
@@ -99,7 +99,7 @@ pub fn host(has_hardware_events: bool) -> Result<Host> {
         cpus: cpus::possible()?.last().map_or(1, |last| last + 1),
         jiffies_per_second: (1_000_000_000 / clock_getres(ClockId::MonotonicCoarse).tv_nsec.max(1))
             as u32,
-        reads_times: !has_hardware_events || reads_times(),
+        reads_times: reads_times(),
         max_frequency: limit.trim().parse().unwrap_or(u32::MAX),
     })
 }
@@ -110,18 +110,23 @@ fn may_use_bpf() -> Result<()> {
         .map_err(|error| refusal("use BPF", &error))
 }
 
+fn has_helper(helper: BpfHelper) -> bool {
+    // Any other failure comes again when a program is loaded, with its cause.
+    is_helper_supported(ProgramType::RawTracePoint, helper).unwrap_or(true)
+}
+
 fn reads_times() -> bool {
-    super::Programs::loads("reads_times")
+    has_helper(BpfHelper::BPF_FUNC_perf_event_read_value)
+}
+
+pub fn has_compare_swap() -> bool {
+    cfg!(target_arch = "x86_64") || super::Programs::loads("compare_swap")
 }
 
 /// The newest helper that the programs call.
 pub fn require_helpers() -> Result<()> {
-    let is_missing = matches!(
-        is_helper_supported(ProgramType::RawTracePoint, BpfHelper::BPF_FUNC_task_pt_regs),
-        Ok(false)
-    );
     anyhow::ensure!(
-        !is_missing,
+        has_helper(BpfHelper::BPF_FUNC_task_pt_regs),
         "this kernel lacks the BPF helper bpf_task_pt_regs; pmutrace needs Linux 5.15 or RHEL 9, or later"
     );
     Ok(())

@@ -10,7 +10,7 @@ mod symbols;
 mod table;
 
 pub use attach::Attached;
-pub use features::{Feature, features, host, kernel_types};
+pub use features::{Feature, features, has_compare_swap, host, kernel_types};
 pub use perf_events::{CpuEvents, PerfEvents};
 pub use programs::{Maps, Programs};
 pub use shared::Shared;
