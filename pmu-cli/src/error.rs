@@ -32,7 +32,11 @@ macro_rules! bad_input {
 macro_rules! say {
     ($($message:tt)*) => {{
         use std::io::Write as _;
-        let _ = writeln!(std::io::stderr(), $($message)*);
+        match cfg!(test) {
+            // The test runner captures only this.
+            true => eprintln!($($message)*),
+            false => drop(writeln!(std::io::stderr(), $($message)*)),
+        }
     }};
 }
 

@@ -52,7 +52,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             .load(slice::from_ref(source), &args.view.view(), &filter)
     };
     let (mut before, mut after) = (load(&sources[0])?, load(&sources[1])?);
-    keep_common_events(&mut before, &mut after)?;
+    let left_out = keep_common_events(&mut before, &mut after)?;
     // Taken before the filters, so that one function can be compared for each request of all.
     let factor = match &args.normalize {
         Some(basis) => size(&before, basis)? / size(&after, basis)?,
@@ -61,7 +61,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     filter.apply(&mut before);
     filter.apply(&mut after);
     let layout = args.view.layout(&before.event_names(), false)?;
-    let diff = Diff::new(before, after, &layout.view, factor);
+    let mut diff = Diff::new(before, after, &layout.view, factor);
+    diff.left_out = left_out;
     output::write_diff(&diff, layout.top, outputs)?;
     if let Some(limit) = args.fail_above {
         gate(&diff, limit)?;

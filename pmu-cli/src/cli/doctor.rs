@@ -5,7 +5,7 @@ use std::{fmt::Write, process::ExitCode};
 use anyhow::Result;
 use serde_json::json;
 
-use super::machine_flags::{print, print_json};
+use super::print::{print, print_json};
 use crate::{
     host::{
         Catalog,

@@ -5,7 +5,10 @@ use std::{fmt::Write, process::ExitCode};
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::machine_flags::{MachineFlags, print, print_json};
+use super::{
+    machine_flags::MachineFlags,
+    print::{print, print_json},
+};
 use crate::{
     event::{
         Kind,

@@ -1,11 +1,8 @@
-//! The flags that say which machine `list` and `explain` answer for, and how those two print.
+//! The flags that say which machine `list` and `explain` answer for.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::{event::CpuId, host::Catalog};
 
@@ -31,17 +28,4 @@ impl MachineFlags {
             self.event_dir.as_deref(),
         )
     }
-}
-
-/// Names and descriptions come from other people's files, so they may not steer the terminal.
-pub fn print(text: &str) -> Result<()> {
-    let text = text.replace(|c: char| c.is_control() && c != '\n', "?");
-    match io::stdout().lock().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
-    }
-}
-
-pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    print(&(serde_json::to_string_pretty(value)? + "\n"))
 }

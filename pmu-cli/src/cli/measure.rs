@@ -1,6 +1,6 @@
 //! The main command: measure, then print.
 
-use std::{ffi::OsString, future::pending, os::fd::AsFd, process::ExitCode, time::Duration};
+use std::{env, ffi::OsString, future::pending, os::fd::AsFd, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use rustix::process::Signal;
@@ -17,6 +17,7 @@ use super::{
     view_flags::ViewFlags,
 };
 use crate::{
+    bad_input,
     output::{Sink, text::safe},
     say,
     session::{Request, Session},
@@ -34,6 +35,12 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> Result<ExitCode> {
+    // As from `-- $UNSET`, which must not measure the whole machine.
+    if flags.command.is_empty() && env::args_os().any(|word| word == "--") {
+        return Err(bad_input!(
+            "there is no command after `--`; give one, or leave `--` out"
+        ));
+    }
     let words: Vec<_> = flags
         .command
         .iter()
@@ -45,12 +52,7 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
             .measure
             .request_for(command, DefaultEvents::One, flags.view.grouping())?;
     request.lines = flags.view.needs_lines();
-    let names: Vec<_> = request
-        .plan
-        .events
-        .iter()
-        .map(|event| event.name.clone())
-        .collect();
+    let names = request.plan.names();
     let mut sink = flags.view.open(&names, flags.measure.interval.is_some())?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -4,13 +4,13 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
 
-use super::time::{parse_duration, parse_positive_duration};
+use super::{
+    time::{parse_duration, parse_positive_duration},
+    values::{Pids, all_pids, parse_folder, parse_pids},
+};
 use crate::{
     bad_input,
-    event::{
-        self, Plan, Rate, Source,
-        generic::{TYPE_CACHE, TYPE_HARDWARE, TYPE_RAW},
-    },
+    event::{self, Event, Plan, Rate},
     host::{self, Catalog, counters},
     profile::Grouping,
     session::{Request, Span, Target, Unwind},
@@ -34,8 +34,8 @@ pub struct MeasureFlags {
     #[arg(short = 'M', long = "metric", value_name = "NAME")]
     pub metrics: Vec<String>,
     /// A running process, with the threads and children that it starts later
-    #[arg(short, long = "pid", value_name = "PID", value_delimiter = ',')]
-    pub pids: Vec<u32>,
+    #[arg(short, long = "pid", value_name = "PID", num_args = 1.., value_parser = parse_pids)]
+    pub pids: Vec<Pids>,
     /// A cgroup and all below it: as in /proc/PID/cgroup, or a path under the cgroup mount
     #[arg(long = "cgroup", value_name = "PATH")]
     pub cgroups: Vec<PathBuf>,
@@ -64,7 +64,7 @@ pub struct MeasureFlags {
     #[arg(long, value_name = "TIME", requires = "spans", value_parser = parse_duration)]
     pub slower_than: Option<Duration>,
     /// A folder of separate debug files
-    #[arg(long = "debug-dir", value_name = "DIR")]
+    #[arg(long = "debug-dir", value_name = "DIR", value_parser = parse_folder)]
     pub debug_dirs: Vec<PathBuf>,
     /// A folder of perfmon or pmu-events JSON, for newer CPUs
     #[arg(long, value_name = "DIR")]
@@ -96,7 +96,7 @@ impl MeasureFlags {
         grouping.process |= grouping.thread;
         let target = Target {
             command: command.filter(|_| self.pids.is_empty() && self.cgroups.is_empty()),
-            pids: self.pids.clone(),
+            pids: all_pids(&self.pids),
             cgroups: self.cgroups.clone(),
             cpus: self.cpus.as_deref().map(cpu_list).transpose()?,
         };
@@ -108,13 +108,14 @@ impl MeasureFlags {
             self.events.clone()
         };
         let mut plan = event::plan(&events, &self.metrics, &catalog)?;
+        // A metric such as `duration_time` brings none.
+        if plan.events.is_empty() {
+            let events = [events, default_events(defaults, &catalog)].concat();
+            plan = event::plan(&events, &self.metrics, &catalog)?;
+        }
         check_opens(&plan)?;
         if target.is_machine() && grouping == Grouping::default() && self.spans.is_empty() {
-            plan.events.extend(
-                plan.incidental
-                    .drain(..)
-                    .filter(|event| opens(&event.source)),
-            );
+            plan.events.extend(plan.incidental.drain(..).filter(opens));
         }
         let mut spans: Vec<Span> = Vec::new();
         for text in &self.spans {
@@ -160,8 +161,7 @@ fn cpu_list(text: &str) -> Result<Vec<u32>> {
 fn default_events(defaults: DefaultEvents, catalog: &Catalog) -> Vec<String> {
     let is_available = |name: &String| {
         let plan = event::plan(std::slice::from_ref(name), &[], catalog);
-        name == "cpu-clock"
-            || plan.is_ok_and(|plan| plan.events.iter().all(|event| opens(&event.source)))
+        name == "cpu-clock" || plan.is_ok_and(|plan| plan.events.iter().all(opens))
     };
     let (names, most) = match defaults {
         DefaultEvents::One => (&["cycles", "cpu-clock"][..], 1),
@@ -175,21 +175,14 @@ fn default_events(defaults: DefaultEvents, catalog: &Catalog) -> Vec<String> {
         .collect()
 }
 
-fn opens(source: &Source) -> bool {
-    match source {
-        Source::Counter(encodings) => encodings.iter().all(counters::opens),
-        _ => true,
-    }
+fn opens(event: &Event) -> bool {
+    event.encodings().iter().all(counters::opens)
 }
 
 /// Says that a machine has no counters before anything that would need more privilege.
 fn check_opens(plan: &Plan) -> Result<()> {
-    let is_on_core = |encoding: &&event::Encoding| {
-        [TYPE_HARDWARE, TYPE_CACHE, TYPE_RAW].contains(&encoding.kind)
-    };
     for event in &plan.events {
-        if let Source::Counter(encodings) = &event.source
-            && let Some(encoding) = encodings.iter().find(is_on_core)
+        if let Some(encoding) = event.encodings().iter().find(|it| it.has_core_type())
             && counters::why_no_counters().is_some()
         {
             return Err(counters::open_error(

@@ -9,22 +9,35 @@ mod machine_flags;
 mod measure;
 pub mod measure_flags;
 mod options_file;
+mod print;
 mod recording_flags;
 mod report;
 mod serve;
 mod status;
 pub mod time;
 mod top;
+mod values;
 pub mod view_flags;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{
+    CommandFactory, Parser,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  sudo pmutrace -e page-faults --by-stack -- make      where a command faults
+  sudo pmutrace -p 4711 --by-function -d 10            where a process spends its time
+  sudo pmutrace -e cycles,instructions --by-cgroup     which container, until Ctrl-C
+  sudo pmutrace -d 30 -o run.pb.gz -o run.html         a recording, and a flame graph";
 
 /// Shows which cgroup, task and call stack causes a perf event.
 #[derive(Parser)]
 #[command(name = "pmutrace", version, args_conflicts_with_subcommands = true)]
+#[command(subcommand_value_name = "SUBCOMMAND", after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     subcommand: Option<Command>,
@@ -51,7 +64,7 @@ enum Command {
 }
 
 pub fn run() -> Result<ExitCode> {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_our_tip(error).exit());
     match cli.subcommand {
         Some(command) => match command {
             Command::Report(args) => report::run(args),
@@ -64,4 +77,21 @@ pub fn run() -> Result<ExitCode> {
         },
         None => measure::run(&cli.measure),
     }
+}
+
+/// clap offers `--` for a misspelt flag, and not for a command, which is what it is for here.
+fn with_our_tip(mut error: clap::Error) -> clap::Error {
+    if error.kind() != ErrorKind::UnknownArgument {
+        return error;
+    }
+    let word = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+    let first = env::args_os().nth(1).unwrap_or_default();
+    let is_measuring = Cli::command().find_subcommand(first).is_none();
+    let tip = (word.filter(|word| is_measuring && !word.starts_with('-')))
+        .map(|_| "a command to measure goes after '--': pmutrace [OPTIONS] -- COMMAND".into());
+    error.insert(
+        ContextKind::Suggested,
+        ContextValue::StyledStrs(Vec::from_iter(tip)),
+    );
+    error
 }

@@ -4,11 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::time::parse_duration;
+use super::{
+    time::parse_duration,
+    values::{Pids, all_pids, parse_folder, parse_pids},
+};
 use crate::{
     bad_input,
-    event::{Metric, usual_metrics},
-    profile::{Filter, Frame, Profile, View, find_event, intern},
+    event::metric,
+    profile::{Filter, Frame, Profile, View, find_events, intern},
     recording,
     symbolize::name_later,
 };
@@ -16,12 +19,12 @@ use crate::{
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Filter")]
 pub struct RecordingFlags {
-    /// Keep this event; repeat it, or give a comma list
+    /// Keep this event; repeat it, or give a comma list or a glob
     #[arg(short, long = "event", value_name = "EVENT")]
     events: Vec<String>,
     /// Keep this process
-    #[arg(short, long = "pid", value_name = "PID", value_delimiter = ',')]
-    pids: Vec<u32>,
+    #[arg(short, long = "pid", value_name = "PID", value_parser = parse_pids)]
+    pids: Vec<Pids>,
     /// Keep this cgroup and all below it
     #[arg(long = "cgroup", value_name = "PATH", value_parser = parse_cgroup)]
     cgroups: Vec<String>,
@@ -40,7 +43,7 @@ pub struct RecordingFlags {
     )]
     metrics: Vec<String>,
     /// A folder of debug files, to name the frames that have no name yet
-    #[arg(long = "debug-dir", value_name = "DIR", help_heading = "Output")]
+    #[arg(long = "debug-dir", value_name = "DIR", value_parser = parse_folder, help_heading = "Output")]
     debug_dirs: Vec<PathBuf>,
 }
 
@@ -79,7 +82,7 @@ impl RecordingFlags {
     /// `filter` with the pids and cgroups to keep.
     pub fn narrow(&self, filter: Filter) -> Filter {
         Filter {
-            pids: self.pids.clone(),
+            pids: all_pids(&self.pids),
             cgroups: self.cgroups.clone(),
             ..filter
         }
@@ -87,54 +90,53 @@ impl RecordingFlags {
 
     /// Reads and merges `sources`, each of which must be able to answer `view` and `filter`.
     pub fn load(&self, sources: &[PathBuf], view: &View, filter: &Filter) -> Result<Profile> {
-        if let Some(folder) = self.debug_dirs.iter().find(|folder| !folder.is_dir()) {
-            return Err(bad_input!(
-                "--debug-dir {} is not a folder",
-                folder.display()
-            ));
-        }
         let timed = self.since.or(self.until).is_some();
-        let mut parts = Vec::new();
-        for source in sources {
+        let open = |source: &PathBuf| {
             let part = recording::open(source)?;
-            if let Some(lack) = recording::lack(&part, view, filter, timed) {
-                return Err(bad_input!("{} has no {lack}", source.display()));
+            match recording::lack(&part, view, filter, timed) {
+                Some(lack) => Err(bad_input!("{} has no {lack}", recording::name_of(source))),
+                None => Ok(part),
             }
-            parts.push(part);
-        }
-        parts.sort_by_key(|part| part.start_ns);
+        };
+        let mut profile = recording::combine(sources.iter().map(open))?;
         if timed {
-            self.keep_time(&mut parts)?;
+            self.keep_time(&mut profile)?;
         }
-        let mut profile = recording::combine(parts)?;
         if !self.debug_dirs.is_empty() {
             self.name_frames(&mut profile);
         }
-        self.keep_events(&mut profile)?;
-        self.add_metrics(&mut profile)?;
+        let whence = || match sources {
+            [only] => format!("in {}", recording::name_of(only)),
+            _ => "in these files".to_owned(),
+        };
+        self.keep_events(&mut profile).with_context(whence)?;
+        self.add_metrics(&mut profile).with_context(whence)?;
         Ok(profile)
     }
 
-    fn keep_time(&self, parts: &mut Vec<Profile>) -> Result<()> {
-        let start_ns = parts.first().map_or(0, |part| part.start_ns);
+    fn keep_time(&self, profile: &mut Profile) -> Result<()> {
+        let start_ns = profile.start_ns;
         let ns = |moment| match moment {
             Moment::FromStart(ns) => start_ns.saturating_add(ns),
             Moment::SinceEpoch(ns) => ns,
         };
-        let window = self.since.map_or(i64::MIN, ns)..self.until.map_or(i64::MAX, ns);
-        let intervals: usize = parts.iter().map(|part| part.slices.len()).sum();
-        let end_ns = parts.iter().map(Profile::end_ns).max().unwrap_or(0);
-        parts
-            .iter_mut()
-            .for_each(|part| part.keep_time(window.clone()));
-        parts.retain(|part| !part.slices.is_empty());
-        if parts.is_empty() {
+        let intervals = profile.slices.len();
+        let ends =
+            (profile.slices.iter()).map(|it| it.start_ns.saturating_add_unsigned(it.duration_ns));
+        let end_ns = ends.max().unwrap_or(start_ns);
+        profile.keep_time(self.since.map_or(i64::MIN, ns)..self.until.map_or(i64::MAX, ns));
+        if profile.slices.is_empty() {
             let [start, end] = [start_ns, end_ns].map(crate::output::units::timestamp);
             return Err(bad_input!(
                 "no interval has its middle between --since and --until: the recording has \
                  {intervals}, from {start} to {end}"
             ));
         }
+        let times = profile
+            .slices
+            .iter()
+            .map(|it| (it.start_ns, it.duration_ns));
+        profile.duration_ns = recording::covered_ns(times.collect());
         Ok(())
     }
 
@@ -154,19 +156,7 @@ impl RecordingFlags {
         let names = profile.event_names();
         let mut columns = indexmap::IndexSet::new();
         for list in &self.events {
-            // One event's name can have commas of its own.
-            let parts: Vec<&str> = list.split(',').collect();
-            let mut rest = &parts[..];
-            while let [first, ..] = rest {
-                let is_event =
-                    |&count: &usize| find_event(&names, &rest[..count].join(",")).is_ok();
-                let (name, count) = match (1..=rest.len()).find(is_event) {
-                    Some(count) => (rest[..count].join(","), count),
-                    None => ((*first).to_owned(), 1),
-                };
-                columns.insert(find_event(&names, &name)?);
-                rest = &rest[count..];
-            }
+            columns.extend(find_events(&names, list)?);
         }
         if !columns.is_empty() {
             profile.keep_events(&Vec::from_iter(columns));
@@ -176,18 +166,20 @@ impl RecordingFlags {
 
     fn add_metrics(&self, profile: &mut Profile) -> Result<()> {
         let names = profile.event_names();
-        let mut metrics = indexmap::IndexMap::new();
+        // An event that only some of several files have is in no ratio that was not asked for.
+        let whole = profile.events.iter().filter(|event| !event.lower_bound);
+        let usual = metric::usual_metrics(&Vec::from_iter(whole.map(|event| &event.name)));
         let recorded = profile
             .metrics
             .iter()
             .filter(|it| it.bind(&names).is_some());
-        for metric in recorded.cloned().chain(usual_metrics(&names)) {
+        let mut metrics = indexmap::IndexMap::new();
+        for metric in recorded.cloned().chain(usual) {
             metrics.entry(metric.name.clone()).or_insert(metric);
         }
-        for text in &self.metrics {
-            let is_recorded = |name: &String| name.eq_ignore_ascii_case(text.trim());
-            if !metrics.keys().any(is_recorded) {
-                let metric = Metric::over(text.trim(), &names).context("cannot use --metric")?;
+        for text in self.metrics.iter().flat_map(|list| metric::items(list)) {
+            if !metrics.values().any(|known| known.answers_to(text)) {
+                let metric = metric::Metric::over(text, &names)?;
                 metrics.insert(metric.name.clone(), metric);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Parses `10`, `10s`, `500ms` or `5m`. A bare number is seconds.
+/// Parses `10`, `10s`, `500ms`, `5m` or `1m30s`. A bare number is seconds.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let text = text.trim().to_lowercase();
     let number = text.trim_end_matches(char::is_alphabetic);
@@ -21,7 +21,15 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         .map(|(unit_ns, number)| (number * unit_ns).round())
         .filter(|ns| (0.0..i64::MAX as f64).contains(ns))
         .map(|ns| Duration::from_nanos(ns as u64))
+        .or_else(|| in_words(&text))
         .ok_or_else(|| "expected a time such as 10, 10s, 500ms or 5m".to_owned())
+}
+
+/// `1m30s` or `2 minutes`, but not `12:00:00`, which may be meant as a time of day.
+fn in_words(text: &str) -> Option<Duration> {
+    let duration = text.parse::<jiff::SignedDuration>().ok()?;
+    let ns = i64::try_from(duration.as_nanos()).ok()?;
+    (!text.contains([':', ','])).then_some(Duration::from_nanos(ns.try_into().ok()?))
 }
 
 /// As [`parse_duration`], for a time that cannot be zero.
@@ -53,12 +61,18 @@ mod tests {
                 parse_duration(&format!("{n}m")),
                 Ok(Duration::from_secs(n * 60))
             );
+            assert_eq!(
+                parse_duration(&format!("2 Minutes {n}s")),
+                Ok(Duration::from_secs(120 + n))
+            );
         }
     }
 
     #[test]
     fn nonsense_is_refused() {
-        for text in ["", "s", "-1", "1,5s", "nan", "inf", "1e99", "5 weeks"] {
+        for text in [
+            "", "s", "-1", "1,5s", "nan", "inf", "1e99", "5 weeks", "12:00:00", "5m ago",
+        ] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
         assert!(parse_positive_duration("0").is_err());

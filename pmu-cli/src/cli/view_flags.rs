@@ -98,7 +98,7 @@ impl ViewFlags {
     }
 
     /// Checks `--sort` and every output. No file changes until there is a report for it.
-    pub fn open(&self, event_names: &[String], intervals: bool) -> Result<Sink> {
+    pub fn open(&self, event_names: &[&str], intervals: bool) -> Result<Sink> {
         let layout = self.layout(event_names, intervals)?;
         Ok(Sink::new(layout, self.destinations(&[])?))
     }

@@ -64,6 +64,33 @@ mod tests {
     use super::matches;
 
     #[test]
+    fn a_pattern_matches_what_its_regex_does() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let parts = [
+            ("a", "a"),
+            ("B", "b"),
+            ("*", ".*"),
+            ("?", "."),
+            ("[a-b]", "[ab]"),
+            ("[!a]", "[^a]"),
+        ];
+        for _ in 0..100 {
+            let (pattern, regex): (String, String) = (0..rng.usize(..6))
+                .filter_map(|_| rng.choice(parts))
+                .unzip();
+            let regex = regex::Regex::new(&format!("^{regex}$")).unwrap();
+            for _ in 0..30 {
+                let name: String = (0..rng.usize(..6)).map(|_| rng.char('a'..='c')).collect();
+                assert_eq!(
+                    matches(&pattern, &name),
+                    regex.is_match(&name),
+                    "{pattern} {name}"
+                );
+            }
+        }
+    }
+
+    #[test]
     fn patterns_match_as_in_a_shell() {
         for pattern in [
             "*",

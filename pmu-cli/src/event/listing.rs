@@ -157,10 +157,7 @@ impl Lister<'_> {
                         .iter()
                         .flat_map(Metric::events)
                         .all(|event| {
-                            let first = resolve::list(&event, lister.machine)
-                                .unwrap_or_default()
-                                .into_iter()
-                                .next();
+                            let first = resolve::first(&event, lister.machine);
                             first.is_some_and(|found| lister.any_opens(found.event.encodings()))
                         })
                 }),
@@ -206,11 +203,7 @@ impl Lister<'_> {
         let machine = self.machine;
         for event in portable::ALL {
             let aliases = event.alias.as_slice();
-            match resolve::list(event.name, machine)
-                .unwrap_or_default()
-                .into_iter()
-                .next()
-            {
+            match resolve::first(event.name, machine) {
                 Some(resolved) => self.add_resolved(event.name, aliases, resolved),
                 None => self.add(
                     event.name,
@@ -260,11 +253,8 @@ impl Lister<'_> {
         let (kind, machine) = (self.kind, self.machine);
         for (form, _, description, pmu) in FORMS.into_iter().filter(|form| form.1 == kind) {
             self.add(form, &[], description.to_owned(), |lister| match pmu {
-                "cpu" => resolve::list("cycles", machine)
-                    .unwrap_or_default()
-                    .iter()
-                    .take(1)
-                    .any(|found| lister.any_opens(found.event.encodings())),
+                "cpu" => resolve::first("cycles", machine)
+                    .is_some_and(|found| lister.any_opens(found.event.encodings())),
                 _ => machine.pmus().iter().any(|known| known.name == pmu),
             });
         }

@@ -37,6 +37,14 @@ pub trait Machine {
         Ok(())
     }
 
+    /// The first core's CPU, for a message.
+    fn cpu_in_words(&self) -> String {
+        match self.core_pmus().first().and_then(|pmu| self.cpu(pmu)) {
+            Some(cpu) => cpu.to_string(),
+            None => "which is unknown; name it with --cpuid".to_owned(),
+        }
+    }
+
     fn core_pmus(&self) -> Vec<&Pmu> {
         let pmus = self.pmus().iter();
         pmus.filter(|pmu| pmu.scope == Scope::Core).collect()

@@ -7,7 +7,7 @@ mod cursor;
 pub mod explain;
 mod format;
 pub mod generic;
-mod glob;
+pub mod glob;
 mod grouping;
 pub mod hardware;
 mod kind;

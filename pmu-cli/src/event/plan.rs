@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Metric;
+use super::{
+    Metric,
+    generic::{TYPE_CACHE, TYPE_HARDWARE, TYPE_RAW},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -149,6 +152,17 @@ pub struct Encoding {
 }
 
 impl Encoding {
+    /// Whether its type is one that only a core's counters take.
+    pub fn has_core_type(&self) -> bool {
+        [TYPE_HARDWARE, TYPE_CACHE, TYPE_RAW].contains(&self.kind)
+    }
+
+    /// A CPU to try it on, as `perf_event_open` takes one: -1 where any will do.
+    pub fn first_cpu(&self) -> i32 {
+        let first = self.cpus.iter().flatten().next();
+        first.map_or(-1, |&cpu| cpu as i32)
+    }
+
     /// Whether it is opened on this CPU.
     pub fn is_on(&self, cpu: u32) -> bool {
         self.cpus

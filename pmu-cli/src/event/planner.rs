@@ -152,7 +152,7 @@ impl Planner<'_> {
             };
             return self.add_metric(Metric::parse(text, &is_event)?);
         }
-        for name in text.split(',').map(str::trim) {
+        for name in metric::items(text) {
             let builtin =
                 metric::builtin(name, &self.plan.names(), self.machine)?.ok_or_else(|| {
                     let advice = suggest::advice(

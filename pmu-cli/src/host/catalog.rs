@@ -1,7 +1,7 @@
 //! Everything that a machine says about its events, each part read when it is first needed.
 
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
     sync::OnceLock,
 };
@@ -9,7 +9,9 @@ use std::{
 use anyhow::{Result, anyhow};
 
 use super::{
-    counters, cpuid, event_dir, pmu,
+    counters, cpuid, event_dir,
+    files::setting,
+    pmu,
     tracefs::{self, Tracefs},
 };
 use crate::{
@@ -233,16 +235,13 @@ impl Machine for Catalog {
     }
 
     fn smt(&self) -> bool {
-        let active = self
-            .sysfs
-            .as_ref()
-            .map(|sysfs| fs::read_to_string(sysfs.join("devices/system/cpu/smt/active")));
-        matches!(active, Some(Ok(text)) if text.trim() == "1")
+        let active = |sysfs: &PathBuf| setting(sysfs.join("devices/system/cpu/smt/active")) == "1";
+        self.sysfs.as_ref().is_some_and(active)
     }
 
     fn slots(&self, pmu: &Pmu) -> Option<u64> {
-        let text = fs::read_to_string(self.folder(pmu).join("caps/slots")).ok()?;
-        u64::from_str_radix(text.trim().trim_start_matches("0x"), 16)
+        let text = setting(self.folder(pmu).join("caps/slots"));
+        u64::from_str_radix(text.trim_start_matches("0x"), 16)
             .ok()
             .filter(|&slots| slots > 0)
     }

@@ -1,10 +1,10 @@
 //! Whether an event opens on this host and, when it does not, the cause and the fix.
 
-use std::{fs, io, os::fd::AsFd, path::Path};
+use std::{io, os::fd::AsFd, path::Path};
 
 use anyhow::anyhow;
 
-use super::{cpuid, pmu};
+use super::{cpuid, files::setting, pmu};
 use crate::{
     event::{Encoding, Scope, generic, hardware},
     sys::perf_event,
@@ -20,12 +20,7 @@ pub fn try_open(encoding: &Encoding) -> io::Result<()> {
     if encoding.precise_ip > 0 {
         attr.sample_period = 1 << 20;
     }
-    let cpu = encoding
-        .cpus
-        .iter()
-        .flatten()
-        .next()
-        .map_or(-1, |&cpu| cpu as i32);
+    let cpu = encoding.first_cpu();
     let pid = if encoding.uncore { -1 } else { 0 };
     // Intel's `topdown-*` events open only in a group that `slots` leads.
     let is_share =
@@ -64,13 +59,9 @@ pub fn open_error(name: &str, encoding: &Encoding, error: &io::Error) -> anyhow:
 }
 
 pub fn cause(name: &str, encoding: &Encoding, error: &io::Error) -> String {
-    let on_core = [
-        generic::TYPE_HARDWARE,
-        generic::TYPE_CACHE,
-        generic::TYPE_RAW,
-    ]
-    .contains(&encoding.kind);
-    if on_core && let Some(reason) = why_no_counters() {
+    if encoding.has_core_type()
+        && let Some(reason) = why_no_counters()
+    {
         return format!("this machine has no hardware counters.\n{reason}.\n{WORKS_ANYWHERE}");
     }
     let breakpoint = encoding.kind == generic::TYPE_BREAKPOINT;
@@ -98,8 +89,7 @@ fn no_permission() -> String {
     if rustix::process::geteuid().is_root() {
         return "permission denied, even to root; in a container, add the capabilities BPF and PERFMON (SYS_ADMIN where kernel.perf_event_paranoid is over 2) and allow perf_event_open in its seccomp profile".into();
     }
-    let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
-    match paranoid.trim().parse::<i32>() {
+    match setting("/proc/sys/kernel/perf_event_paranoid").parse::<i32>() {
         Ok(level @ 3..) => format!(
             "permission denied; run with sudo (kernel.perf_event_paranoid is {level}, so CAP_PERFMON is not enough)"
         ),
@@ -123,5 +113,5 @@ pub fn why_no_counters() -> Option<&'static str> {
 
 /// The hard lockup watchdog keeps one counter on each CPU.
 pub fn watchdog_is_on() -> bool {
-    fs::read_to_string("/proc/sys/kernel/nmi_watchdog").is_ok_and(|text| text.trim() == "1")
+    setting("/proc/sys/kernel/nmi_watchdog") == "1"
 }

@@ -45,6 +45,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_list_is_the_union_of_its_ranges() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let ranges: Vec<_> = (0..rng.usize(..5))
+                .map(|_| (rng.u32(..50), rng.u32(..9)))
+                .map(|(first, more)| first..=first + more)
+                .collect();
+            let text = ranges
+                .iter()
+                .map(|it| format!("{}-{},", it.start(), it.end()));
+            let cpus = (0..60).filter(|cpu| ranges.iter().any(|it| it.contains(cpu)));
+            assert_eq!(parse_list(&String::from_iter(text)), Some(cpus.collect()));
+        }
+    }
+
+    #[test]
     fn ranges_spaces_and_repeats_give_each_cpu_once() {
         assert_eq!(parse_list(" 4, 0 - 2,1,\n"), Some(vec![0, 1, 2, 4]));
         for bad in ["a", "3-1", "-1", "0-4000000000", "1 2"] {

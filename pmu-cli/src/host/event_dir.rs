@@ -69,13 +69,10 @@ pub fn events(dir: &Path, cpu: Option<&CpuId>, builtin: &VendorTable) -> Result<
 }
 
 pub fn mappings(root: &Path) -> Result<Vec<Mapping>> {
-    let text = String::from_utf8_lossy(&bytes(&root.join("mapfile.csv"))?).into_owned();
-    let mapping = |line: &str| {
-        let columns: Vec<_> = line
-            .trim_start_matches('\u{feff}')
-            .split(',')
-            .map(str::trim)
-            .collect();
+    let bytes = bytes(&root.join("mapfile.csv"))?;
+    let mapping = |line: csv::ByteRecord| {
+        let line = csv::StringRecord::from_byte_record_lossy(line);
+        let columns: Vec<_> = line.iter().map(str::trim).collect();
         let [pattern, _version, path, kind, ref hybrid @ ..] = columns[..] else {
             return None;
         };
@@ -89,13 +86,23 @@ pub fn mappings(root: &Path) -> Result<Vec<Mapping>> {
         let has_events =
             (kind.ends_with("core") || kind.starts_with("uncore")) && kind != "offcore";
         let path = root.join(path.trim_start_matches('/'));
-        (has_events && !pattern.starts_with('#')).then(|| Mapping {
+        has_events.then(|| Mapping {
             pattern: pattern.to_owned(),
             path,
             core_pmu,
         })
     };
-    Ok(text.lines().filter_map(mapping).collect())
+    let mut reader = csv::ReaderBuilder::new();
+    let reader = reader.has_headers(false).flexible(true).comment(Some(b'#'));
+    let lines = reader.from_reader(&bytes[..]).into_byte_records();
+    let mappings: Vec<_> = lines.flatten().filter_map(mapping).collect();
+    if mappings.is_empty() {
+        return Err(bad_input!(
+            "{}/mapfile.csv has no line of the form CPU,VERSION,PATH,core",
+            root.display()
+        ));
+    }
+    Ok(mappings)
 }
 
 /// The architecture's standard events, which lie beside `mapfile.csv`.

@@ -9,6 +9,7 @@ pub mod counters;
 pub mod cpuid;
 pub mod cpus;
 pub mod event_dir;
+mod files;
 mod pmu;
 pub mod process;
 mod tracefs;

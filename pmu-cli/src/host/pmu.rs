@@ -66,10 +66,7 @@ pub fn alias(folder: &Path, name: &str) -> Result<Alias> {
 }
 
 fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .collect();
+    let mut names: Vec<_> = super::files::names_in(folder).collect();
     names.sort_unstable();
     names
 }

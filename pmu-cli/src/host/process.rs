@@ -2,8 +2,11 @@
 
 use std::{fs, os::fd::OwnedFd};
 
-use anyhow::Result;
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use anyhow::{Context, Result};
+use rustix::{
+    io::Errno,
+    process::{Pid, PidfdFlags, pidfd_open},
+};
 
 use crate::bad_input;
 
@@ -18,6 +21,9 @@ pub fn open(typed: u32) -> Result<(u32, OwnedFd)> {
     let valid = i32::try_from(pid).ok().and_then(Pid::from_raw);
     match valid.map(|pid| pidfd_open(pid, PidfdFlags::empty())) {
         Some(Ok(fd)) => Ok((pid, fd)),
+        Some(Err(
+            error @ (Errno::MFILE | Errno::NFILE | Errno::NOMEM | Errno::NOSYS | Errno::PERM),
+        )) => Err(error).with_context(|| format!("cannot watch process {typed}")),
         _ => Err(bad_input!(
             "there is no process {typed}; give a pid that `ps` shows here"
         )),

@@ -33,7 +33,7 @@ pub fn notes(rows: &Rows) -> Vec<String> {
             ));
         } else if event.lower_bound {
             notes.push(format!(
-                "{name} is a lower bound: its counter was stopped for part of the time."
+                "{name} is a lower bound: it was not counted for part of the time."
             ));
         }
         notes.extend(probe_warning(profile, event, column));

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use super::{
     Destination, Format, caveats, csv, flamegraph, folded,
     json::{self, Document, List, Object},
-    sink::Outputs,
+    outputs::Outputs,
     table, text, units,
 };
 use crate::{
@@ -53,6 +53,12 @@ impl<'a> Comparison<'a> {
                 .chain(caveats::notes(side));
             all.extend(caveats.map(|caveat| format!("{label}: {caveat}")));
         }
+        all.extend(
+            self.diff
+                .left_out
+                .iter()
+                .map(|name| format!("{name} is in only one of the two, so it is not compared.")),
+        );
         if self.diff.factor != 1.0 {
             let factor = units::decimal(self.diff.factor);
             all.push(format!(

@@ -8,6 +8,7 @@ pub mod flamegraph;
 mod folded;
 mod format;
 mod json;
+mod outputs;
 mod sink;
 pub mod table;
 pub mod text;

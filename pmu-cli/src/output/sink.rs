@@ -1,14 +1,12 @@
 //! Sends each report to every output that the user asked for.
 
-use std::{
-    cell::LazyCell,
-    fs::File,
-    io::{self, BufWriter, ErrorKind},
+use std::cell::LazyCell;
+
+use anyhow::Result;
+
+use super::{
+    Destination, Format, caveats, csv, flamegraph, folded, json, outputs::Outputs, table, text,
 };
-
-use anyhow::{Result, anyhow};
-
-use super::{Destination, Format, caveats, csv, flamegraph, folded, json, table, text};
 use crate::{
     profile::{Filter, Profile, Rows, Table, View},
     recording, say,
@@ -34,63 +32,6 @@ pub struct Sink {
     said: Table<String>,
 }
 
-/// The outputs that still take reports, and why others stopped.
-pub(super) struct Outputs {
-    open: Vec<(Format, Destination)>,
-    failures: Vec<String>,
-}
-
-impl Outputs {
-    pub fn new(open: Vec<(Format, Destination)>) -> Self {
-        Self {
-            open,
-            failures: Vec::new(),
-        }
-    }
-
-    /// Whether losses and notes must go to standard error: CSV and folded stacks have no place for
-    /// them, and nobody may open a file until it is too late to measure again.
-    pub fn hide_caveats(&self) -> bool {
-        let shows_them = |format| matches!(format, Format::Table | Format::Json);
-        !(self.open.iter()).any(|(format, it)| it.is_stdout() && shows_them(*format))
-    }
-
-    fn any(&self, wanted: impl Fn(Format) -> bool) -> bool {
-        self.open.iter().any(|(format, _)| wanted(*format))
-    }
-
-    /// One output's failure does not cost the others, and a reader that left is no failure.
-    pub fn write(
-        &mut self,
-        wanted: impl Fn(Format) -> bool,
-        mut report: impl FnMut(Format, table::Style, &mut BufWriter<&File>) -> io::Result<()>,
-    ) {
-        self.open.retain_mut(|(format, destination)| {
-            if !wanted(*format) {
-                return true;
-            }
-            let style = table::Style::of(destination);
-            let result = destination.append(|out| report(*format, style, out));
-            if let Err(error) = &result
-                && error.kind() != ErrorKind::BrokenPipe
-            {
-                (self.failures).push(format!("cannot write {destination}: {error}"));
-            }
-            result.is_ok()
-        });
-    }
-
-    pub fn finish(self) -> Result<()> {
-        for (_, destination) in self.open.iter().filter(|(_, it)| it.is_regular_file()) {
-            say!("Wrote {destination}");
-        }
-        match self.failures.is_empty() {
-            true => Ok(()),
-            false => Err(anyhow!(self.failures.join("; "))),
-        }
-    }
-}
-
 impl Sink {
     pub fn new(layout: Layout, outputs: Vec<(Format, Destination)>) -> Self {
         Self {
@@ -104,12 +45,12 @@ impl Sink {
 
     /// Whether a format other than `table` goes to standard output.
     pub fn takes_stdout(&self) -> bool {
-        (self.outputs.open.iter()).any(|(format, it)| it.is_stdout() && *format != Format::Table)
+        self.outputs.take_stdout()
     }
 
     /// Whether every reader has left, so that measuring on is of no use.
     pub fn is_closed(&self) -> bool {
-        self.outputs.open.is_empty()
+        self.outputs.are_closed()
     }
 
     /// Takes the one report, or the next interval's. It fails only when no output is left.
@@ -127,8 +68,8 @@ impl Sink {
                 None => self.whole = Some(profile),
             }
         }
-        match self.is_closed() && !self.outputs.failures.is_empty() {
-            true => Err(anyhow!(self.outputs.failures.join("; "))),
+        match self.is_closed() {
+            true => self.outputs.check(),
             false => Ok(()),
         }
     }
@@ -164,8 +105,7 @@ impl Sink {
                     Format::Flamegraph => flamegraph::write(&whole, view.sort, out),
                     _ => recording::write(&whole, out),
                 });
-            if self.outputs.hide_caveats() && self.outputs.open.iter().all(|it| it.0.is_of_stacks())
-            {
+            if self.outputs.hide_caveats() && !self.outputs.any(|it| !it.is_of_stacks()) {
                 say_caveats(&Rows::totals_only(&whole, &view), &mut self.said);
             }
         }

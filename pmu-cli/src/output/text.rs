@@ -10,7 +10,9 @@ pub fn safe(text: &str) -> Cow<'_, str> {
         c.is_control()
             || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    if !text.contains(acts) {
+    // Without an early exit this check takes many bytes at a time.
+    let is_plain = (text.bytes()).fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
+    if is_plain || !text.contains(acts) {
         return text.into();
     }
     let mut safe = String::new();
@@ -25,7 +27,10 @@ pub fn safe(text: &str) -> Cow<'_, str> {
 
 /// The columns that `text` takes in a terminal.
 pub fn width(text: &str) -> usize {
-    text.width()
+    match text.is_ascii() {
+        true => text.len(),
+        false => text.width(),
+    }
 }
 
 /// Where a text loses what does not fit.
@@ -93,11 +98,19 @@ pub fn fit_function(name: &str, room: usize) -> Cow<'_, str> {
 /// Breaks `parts` into lines of at most `room` columns, with a space between two on a line.
 pub fn wrap<S: AsRef<str>>(parts: impl IntoIterator<Item = S>, room: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
+    let mut used = 0;
     for part in parts {
         let part = part.as_ref();
+        let needed = width(part);
         match lines.last_mut() {
-            Some(line) if width(line) + width(part) < room => line.extend([" ", part]),
-            _ => lines.push(part.to_owned()),
+            Some(line) if used + needed < room => {
+                line.extend([" ", part]);
+                used += 1 + needed;
+            }
+            _ => {
+                lines.push(part.to_owned());
+                used = needed;
+            }
         }
     }
     lines

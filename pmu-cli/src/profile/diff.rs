@@ -14,6 +14,8 @@ pub struct Diff {
     pub view: View,
     /// What the values after were multiplied by.
     pub factor: f64,
+    /// The events that only one of the two had.
+    pub left_out: Vec<String>,
     totals: Values,
 }
 
@@ -40,8 +42,8 @@ impl Change {
     }
 }
 
-/// Keeps the events that both have.
-pub fn keep_common_events(before: &mut Profile, after: &mut Profile) -> Result<()> {
+/// Keeps the events that both have, and returns the names of the others.
+pub fn keep_common_events(before: &mut Profile, after: &mut Profile) -> Result<Vec<String>> {
     let same = |(column, event): (usize, &EventInfo)| {
         let is_same = |it: &EventInfo| it.name == event.name && it.unit == event.unit;
         Some((column, after.events.iter().position(is_same)?))
@@ -55,9 +57,13 @@ pub fn keep_common_events(before: &mut Profile, after: &mut Profile) -> Result<(
             after.event_names().join(", ")
         ));
     }
-    before.keep_events(&ours);
-    after.keep_events(&theirs);
-    Ok(())
+    let mut left_out = Table::default();
+    for (run, kept) in [(before, ours), (after, theirs)] {
+        let others = (0..run.events.len()).filter(|column| !kept.contains(column));
+        left_out.extend(others.map(|column| run.events[column].name.clone()));
+        run.keep_events(&kept);
+    }
+    Ok(Vec::from_iter(left_out))
 }
 
 impl Diff {
@@ -86,6 +92,7 @@ impl Diff {
             both,
             view,
             factor,
+            left_out: Vec::new(),
             totals,
         }
     }

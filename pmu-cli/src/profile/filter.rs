@@ -146,6 +146,9 @@ impl Profile {
         fn pick<T: Clone, List: FromIterator<T>>(items: &[T], columns: &[usize]) -> List {
             columns.iter().map(|&at| items[at].clone()).collect()
         }
+        if columns.iter().copied().eq(0..self.events.len()) {
+            return;
+        }
         self.events = pick(&self.events, columns);
         self.entries.retain_mut(|entry| {
             entry.values = pick(&entry.values, columns);

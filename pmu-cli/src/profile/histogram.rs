@@ -20,6 +20,7 @@ fn bucket_width(value: u64) -> u64 {
 }
 
 impl Histogram {
+    #[cfg(test)]
     pub fn record(&mut self, value: u64) {
         self.record_alike(1, value);
     }

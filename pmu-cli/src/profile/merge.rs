@@ -10,8 +10,8 @@ use super::*;
 const MAX_NOTES: usize = 100;
 
 impl Profile {
-    /// Adds `other`, which is the later of the two. Events match by name and unit, and durations
-    /// add up. The time taken grows with `other` alone.
+    /// Adds `other`, which is the later of the two. Events match by name and unit, durations
+    /// add up, and the host and target stay. The time taken grows with `other` alone.
     pub fn merge(&mut self, other: &Self) {
         if self.events.is_empty() {
             *self = other.clone();
@@ -79,8 +79,6 @@ impl Profile {
         }
         self.start_ns = self.start_ns.min(other.start_ns);
         self.duration_ns = self.duration_ns.saturating_add(other.duration_ns);
-        add_to_list(&mut self.host, &other.host);
-        add_to_list(&mut self.target, &other.target);
         self.counted = Grouping {
             cgroup: self.counted.cgroup && other.counted.cgroup,
             process: self.counted.process && other.counted.process,
@@ -99,7 +97,7 @@ impl Profile {
     }
 
     /// Leaves one entry for each owner and stack, in the place of the latest.
-    fn compact_entries(&mut self) {
+    pub fn compact_entries(&mut self) {
         let mut places = HashMap::<_, usize>::default();
         let mut entries: Vec<Entry> = Vec::new();
         for entry in mem::take(&mut self.entries).into_iter().rev() {
@@ -152,6 +150,7 @@ impl Span {
 }
 
 /// Adds `others` to `events`, weighing running shares by the two durations, and returns their places.
+/// An event that only one of the two has becomes a lower bound.
 pub(super) fn merge_events(
     events: &mut Vec<EventInfo>,
     others: &[EventInfo],
@@ -163,10 +162,14 @@ pub(super) fn merge_events(
         let key = (event.name.clone(), event.unit.clone());
         unmatched.entry(key).or_default().push(column);
     }
+    let is_first = events.is_empty();
     let place = |other: &EventInfo| {
         let key = (other.name.clone(), other.unit.clone());
         let Some(column) = unmatched.get_mut(&key).and_then(Vec::pop) else {
-            events.push(other.clone());
+            events.push(EventInfo {
+                lower_bound: other.lower_bound || !is_first,
+                ..other.clone()
+            });
             return events.len() - 1;
         };
         let event = &mut events[column];
@@ -177,7 +180,11 @@ pub(super) fn merge_events(
         event.probe_cost = other.probe_cost.or(event.probe_cost);
         column
     };
-    others.iter().map(place).collect()
+    let columns = others.iter().map(place).collect();
+    for column in unmatched.into_values().flatten() {
+        events[column].lower_bound = true;
+    }
+    columns
 }
 
 pub(super) fn merge_losses(lost: &mut BTreeMap<String, u64>, other: &BTreeMap<String, u64>) {
@@ -201,12 +208,9 @@ fn spread<T: Clone + Default, List: FromIterator<T> + AsMut<[T]>>(
 }
 
 fn add_missing(list: &mut Vec<String>, items: &[String]) {
-    let known: Table<&String> = list.iter().chain(items).collect();
-    *list = known.into_iter().cloned().collect();
-}
-
-fn add_to_list(list: &mut String, items: &str) {
-    let all = list.split(", ").chain(items.split(", "));
-    let all: Table<&str> = all.filter(|item| !item.is_empty()).collect();
-    *list = Vec::from_iter(all).join(", ");
+    for item in items {
+        if !list.contains(item) {
+            list.push(item.clone());
+        }
+    }
 }

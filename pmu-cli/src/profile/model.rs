@@ -66,7 +66,7 @@ pub struct EventInfo {
     pub running: f64,
     /// What the idle task caused, for a counter on a whole machine.
     pub idle: Option<u64>,
-    /// Throttling stopped the counter, so the values are a lower bound.
+    /// It was not counted for part of the time, as when throttling stopped the counter.
     pub lower_bound: bool,
     /// A count for a package or device. Its one entry has an empty owner, and no row is its cause.
     pub uncore: bool,
@@ -109,8 +109,7 @@ pub struct Owner {
     pub process: Option<Arc<Process>>,
     pub thread: Option<Thread>,
     pub cpu: Option<u32>,
-    /// The cgroup that held the CPU during a `runqueue-wait`, or `[quota]` or `[idle]`.
-    pub preemptor: Option<Arc<str>>,
+    pub preemptor: Option<Preemptor>,
     pub span: Option<Arc<str>>,
     /// An index into the profile's `slices`.
     pub slice: Option<u32>,
@@ -133,6 +132,15 @@ pub struct Cgroup {
     pub container: Option<String>,
     pub pod: Option<String>,
     pub namespace: Option<String>,
+}
+
+/// What held the CPU during a `runqueue-wait`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Preemptor {
+    /// A cgroup's path, or `[quota]` or `[idle]`.
+    pub path: Arc<str>,
+    /// What people call that cgroup.
+    pub name: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -31,6 +31,7 @@ impl Profile {
 
         let identity = |owner: &Owner| (owner.process.as_ref()).map(|it| (it.pid, it.started_ns));
         let mut cgroups = HashMap::<&str, &Arc<Cgroup>>::default();
+        let mut preemptors = HashMap::default();
         let mut processes = HashMap::default();
         let mut threads = HashMap::default();
         for owner in oldest_first.into_iter().map(|owner| &self.owners[owner]) {
@@ -41,6 +42,9 @@ impl Profile {
                     *known = cgroup;
                 }
             }
+            if let Some(preemptor) = owner.preemptor.as_ref().filter(|it| it.name.is_some()) {
+                preemptors.insert(&preemptor.path, preemptor);
+            }
             processes.insert(identity(owner), &owner.process);
             if let Some(thread) = &owner.thread {
                 threads.insert((identity(owner), thread.tid), thread);
@@ -50,6 +54,10 @@ impl Profile {
             let mut renamed = owner.clone();
             if let Some(cgroup) = &owner.cgroup {
                 renamed.cgroup = Some(cgroups[cgroup.path.as_str()].clone());
+            }
+            if let Some(&named) = (owner.preemptor.as_ref()).and_then(|it| preemptors.get(&it.path))
+            {
+                renamed.preemptor = Some(named.clone());
             }
             // Id 0 stands for many tasks: those outside the pid namespace, or with no id on file.
             if owner.process.as_ref().is_some_and(|it| it.pid != 0) {

@@ -38,7 +38,7 @@ pub struct Who {
     /// The thread's name in a view by task or name, else the process's.
     pub comm: Option<Arc<str>>,
     pub cpu: Option<u32>,
-    pub preemptor: Option<Arc<str>>,
+    pub preemptor: Option<Preemptor>,
 }
 
 /// What a row has for a key.
@@ -54,11 +54,12 @@ pub enum Cell<'a> {
 pub const NO_OWNER: &str = "[none]";
 
 impl Who {
-    pub(super) fn new(owner: Owner, view: &View) -> Self {
+    /// Where a profile has no threads at all, a view by name takes those of the processes.
+    pub(super) fn new(owner: Owner, view: &View, has_threads: bool) -> Self {
         let thread = owner.thread.filter(|_| view.task || view.comm);
         let process_name = || owner.process.as_ref().map(|it| it.comm.as_str().into());
         let comm = (thread.as_ref().map(|it| it.comm.clone()))
-            .or_else(|| process_name().filter(|_| view.process));
+            .or_else(|| process_name().filter(|_| view.process || view.comm && !has_threads));
         Self {
             span: owner.span,
             cgroup: owner.cgroup.filter(|_| view.cgroup),
@@ -150,7 +151,8 @@ impl<'a> Rows<'a> {
             Key::Comm => name(who.comm.as_deref()),
             Key::Cmdline => text(process.map(|it| &*it.cmdline)),
             Key::Cpu => number(who.cpu),
-            Key::Preemptor => name(who.preemptor.as_deref()),
+            Key::Preemptor => name(who.preemptor.as_ref().map(|it| &*it.path)),
+            Key::PreemptorName => text(who.preemptor.as_ref().and_then(|it| it.name.as_deref())),
             Key::Module => text(place.module.as_deref()),
             Key::Line => text(place.line.as_deref()),
             Key::Caller => text(place.caller.as_deref()),

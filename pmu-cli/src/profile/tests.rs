@@ -251,6 +251,44 @@ fn the_tree_has_the_measured_ancestors_with_their_subtrees() {
 }
 
 #[test]
+fn a_subtree_is_the_total_of_a_filter_on_that_cgroup() {
+    let mut rng = fastrand::Rng::with_seed(10);
+    let view = View {
+        cgroup: true,
+        ..View::default()
+    };
+    for _ in 0..50 {
+        let profile = Profile::random(&mut rng);
+        for row in Rows::new(&profile, &view).rows {
+            let mut inside = profile.clone();
+            let filter = Filter {
+                cgroups: Vec::from_iter(row.who.cgroup.as_ref().map(|it| it.path.clone())),
+                ..Filter::default()
+            };
+            filter.apply(&mut inside);
+            assert_eq!(row.inclusive, inside.totals(), "{filter:?}");
+        }
+    }
+}
+
+#[test]
+fn a_list_of_events_is_read_as_when_measuring() {
+    let names = ["cs", "cpu/event=1,inv/", "sched:a", "sched:b"];
+    let lists: [(&str, &[usize]); 4] = [
+        (" CS , cpu/event=1,inv/,", &[0, 1]),
+        ("{sched:b,cpu/event=1,inv/}", &[3, 1]),
+        ("sched:*,cs", &[2, 3, 0]),
+        ("*", &[0, 1, 2, 3]),
+    ];
+    for (list, columns) in lists {
+        assert_eq!(find_events(&names, list).unwrap(), columns, "{list}");
+    }
+    for list in ["", "cs,x", "irq:*"] {
+        assert!(find_events(&names, list).is_err(), "{list}");
+    }
+}
+
+#[test]
 fn filters_keep_what_they_name() {
     let cycles = |filter: Filter| {
         let mut profile = shop();

@@ -24,8 +24,12 @@ fn parent(path: &str) -> Option<&str> {
     }
 }
 
-fn lineage(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(path), |path| parent(path))
+/// The innermost cgroup that holds all of `paths`.
+fn common_root<'a>(mut paths: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let first = paths.next()?;
+    paths.try_fold(first, |root, path| {
+        std::iter::successors(Some(root), |it| parent(it)).find(|it| is_within(path, it))
+    })
 }
 
 fn path(row: &Row) -> Option<&str> {
@@ -35,22 +39,30 @@ fn path(row: &Row) -> Option<&str> {
 impl Rows<'_> {
     /// Adds a row for each measured ancestor that has none, and sums every subtree.
     pub(super) fn add_subtrees(&mut self) {
-        let paths: Vec<&str> = self.rows.iter().filter_map(path).collect();
         let mut roots: Vec<&str> = (self.profile.cgroup_roots.iter().map(String::as_str)).collect();
-        if let ([], [first, ..]) = (&roots[..], &paths[..]) {
-            let holds_all = |root: &&str| paths.iter().all(|path| is_within(path, root));
-            roots.extend(lineage(first).find(holds_all));
+        if roots.is_empty() {
+            roots.extend(common_root(self.rows.iter().filter_map(path)));
         }
-        let mut subtrees = indexmap::IndexMap::<_, _, foldhash::fast::RandomState>::default();
-        for row in &self.rows {
-            let Some(own) = path(row) else { continue };
-            let measured = |it: &&str| *it == own || roots.iter().any(|root| is_within(it, root));
-            for cgroup in lineage(own).take_while(measured) {
-                let subtree = subtrees
-                    .entry(cgroup)
-                    .or_insert_with(|| self.profile.zeros());
-                add_values(subtree, &row.values);
+        let mut subtrees: indexmap::IndexMap<_, _, foldhash::fast::RandomState> =
+            (self.rows.iter())
+                .filter_map(|row| Some((path(row)?, row.values.clone())))
+                .collect();
+        let measured = |it: &&str| roots.iter().any(|root| is_within(it, root));
+        let mut links = Vec::new();
+        let mut child = 0;
+        while let Some((&path, _)) = subtrees.get_index(child) {
+            if let Some(parent) = parent(path).filter(measured) {
+                let entry = subtrees.entry(parent);
+                links.push((path.len(), child, entry.index()));
+                entry.or_insert_with(|| self.profile.zeros());
             }
+            child += 1;
+        }
+        // A child's path is longer than its parent's, so each subtree is whole before it is added.
+        links.sort_unstable();
+        for (_, child, parent) in links.into_iter().rev() {
+            let values = subtrees[child].clone();
+            add_values(&mut subtrees[parent], &values);
         }
         let subtree = |row| path(row).and_then(|path| subtrees.swap_remove(path));
         let of_rows: Vec<Option<Values>> = self.rows.iter().map(subtree).collect();

@@ -1,12 +1,15 @@
 //! Small operations on the model's parts, shared by every view.
 
-use std::hash::Hash;
+use std::{hash::Hash, sync::Arc};
 
 use anyhow::Result;
 use smallvec::SmallVec;
 
 use super::*;
-use crate::bad_input;
+use crate::{
+    bad_input,
+    event::{glob, metric},
+};
 
 /// One for each of a profile's events.
 pub type Values = SmallVec<[Value; 1]>;
@@ -104,13 +107,34 @@ impl EventInfo {
 pub fn find_event(names: &[impl AsRef<str>], name: &str) -> Result<usize> {
     let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
     let name = name.trim();
-    (names.iter().position(|known| *known == name))
-        .or_else(|| {
-            names
-                .iter()
-                .position(|known| known.eq_ignore_ascii_case(name))
-        })
+    metric::position(&names, name)
         .ok_or_else(|| bad_input!("`{name}` is not among the events: {}", names.join(", ")))
+}
+
+/// The places of the events in a comma list, which may have globs and groups as when measuring.
+pub fn find_events(names: &[&str], list: &str) -> Result<Vec<usize>> {
+    // One event's name can have commas and braces of its own.
+    let parts: Vec<&str> = list.split(',').collect();
+    let (mut rest, mut found) = (&parts[..], Vec::new());
+    while let [first, ..] = rest {
+        let spelled = |count| {
+            let name = rest[..count].join(",");
+            let bare = name.trim_matches([' ', '{', '}']);
+            let column = metric::position(names, name.trim()).or(metric::position(names, bare));
+            Some((column?, count))
+        };
+        let (column, count) = (1..=rest.len()).find_map(spelled).unzip();
+        let pattern = first.trim_matches([' ', '{', '}']);
+        let matches = (0..names.len()).filter(|&at| glob::matches(pattern, names[at]));
+        match (column, Vec::from_iter(matches)) {
+            (Some(column), _) => found.push(column),
+            (None, _) if pattern.is_empty() && parts.len() > 1 => {}
+            (None, matches) if matches.is_empty() => found.push(find_event(names, pattern)?),
+            (None, matches) => found.extend(matches),
+        }
+        rest = &rest[count.unwrap_or(1)..];
+    }
+    Ok(found)
 }
 
 impl Cgroup {
@@ -118,6 +142,34 @@ impl Cgroup {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let names = [&self.unit, &self.container, &self.pod, &self.namespace];
         names.into_iter().filter_map(Option::as_deref)
+    }
+
+    /// What people call it, unless its path already says so.
+    pub fn known_name(&self) -> Option<String> {
+        let parts = [&self.namespace, &self.pod, &self.container];
+        let parts: Vec<&str> = parts.into_iter().filter_map(Option::as_deref).collect();
+        match parts.is_empty() {
+            true => self.unit.clone().filter(|unit| !self.path.contains(unit)),
+            false => Some(parts.join("/")),
+        }
+    }
+}
+
+impl From<&Cgroup> for Preemptor {
+    fn from(cgroup: &Cgroup) -> Self {
+        Self {
+            path: cgroup.path.as_str().into(),
+            name: cgroup.known_name().map(Arc::from),
+        }
+    }
+}
+
+impl From<&str> for Preemptor {
+    fn from(path: &str) -> Self {
+        Self {
+            path: path.into(),
+            name: None,
+        }
     }
 }
 

@@ -39,6 +39,7 @@ pub enum Key {
     Cmdline,
     Cpu,
     Preemptor,
+    PreemptorName,
     Module,
     Line,
     Caller,
@@ -63,6 +64,7 @@ impl Key {
             Self::Cmdline => "cmdline",
             Self::Cpu => "cpu",
             Self::Preemptor => "preemptor",
+            Self::PreemptorName => "preemptor_name",
             Self::Module => "module",
             Self::Line => "line",
             Self::Caller => "caller",
@@ -76,7 +78,7 @@ impl Key {
     pub fn is_cgroup_name(self) -> bool {
         matches!(
             self,
-            Self::Unit | Self::Container | Self::Pod | Self::Namespace
+            Self::Unit | Self::Container | Self::Pod | Self::Namespace | Self::PreemptorName
         )
     }
 }
@@ -111,7 +113,7 @@ impl View {
             (process || self.comm, &[Comm]),
             (process, &[Cmdline]),
             (self.cpu, &[Cpu]),
-            (self.preemptor, &[Preemptor]),
+            (self.preemptor, &[Preemptor, PreemptorName]),
             (self.module, &[Module]),
             (self.line, &[Line]),
             (callers, &[Caller]),

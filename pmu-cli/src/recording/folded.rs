@@ -12,7 +12,8 @@ use smallvec::SmallVec;
 
 use super::{
     limits::{Budget, MAX_ITEM_BYTES},
-    resolve::{KERNEL_SUFFIX, add_stack},
+    locations::KERNEL_SUFFIX,
+    samples::add_stack,
 };
 use crate::profile::*;
 
@@ -24,6 +25,7 @@ pub fn read(mut input: impl BufRead, budget: &mut Budget) -> Result<Profile> {
     let mut reader = Reader::default();
     reader.profile.owners.insert(Owner::default());
     let mut bytes = Vec::new();
+    let mut has_two_values = true;
     for number in 1u64.. {
         bytes.clear();
         let length = input
@@ -54,12 +56,18 @@ pub fn read(mut input: impl BufRead, budget: &mut Budget) -> Result<Profile> {
                  folded stacks; record with `-o FILE.pb.gz`"
             )
         })?;
+        has_two_values &= split(innermost.trim_end()).is_some();
         let mut start = 0;
         let callers =
             memchr_iter(b';', callers).map(|end| &callers[mem::replace(&mut start, end + 1)..end]);
         reader.add(callers.chain([innermost.as_bytes()]), value, budget)?;
     }
     ensure!(!reader.profile.entries.is_empty(), "it is empty");
+    ensure!(
+        !has_two_values,
+        "each line ends in two numbers, as in a difference: give the two profiles to `pmutrace \
+         diff`, or put `;` after a name that ends in a number"
+    );
     Ok(reader.finish())
 }
 

@@ -4,9 +4,11 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use anyhow::{Result, ensure};
 
-use crate::profile::{Cgroup, Owner, Process, Thread};
+use crate::profile::{Cgroup, Owner, Preemptor, Process, Thread};
 
 pub type Labels<'a> = BTreeMap<Cow<'a, str>, Cow<'a, str>>;
+
+pub const INTERVAL: &str = "interval";
 
 /// `PATH_MAX`. The cgroup tree has a row for each part of a path.
 const LONGEST_CGROUP: usize = 4096;
@@ -34,9 +36,12 @@ pub fn of(owner: &Owner) -> Labels<'static> {
         add("thread", Some(thread.comm.to_string()));
     }
     add("cpu", owner.cpu.map(|cpu| cpu.to_string()));
-    add("preemptor", owner.preemptor.as_deref().map(str::to_owned));
+    if let Some(Preemptor { path, name }) = &owner.preemptor {
+        add("preemptor", Some(path.to_string()));
+        add("preemptor_name", name.as_deref().map(str::to_owned));
+    }
     add("span", owner.span.as_deref().map(str::to_owned));
-    add("interval", owner.slice.map(|slice| slice.to_string()));
+    add(INTERVAL, owner.slice.map(|slice| slice.to_string()));
     labels
 }
 
@@ -74,8 +79,15 @@ pub fn owner(labels: &Labels, slices: usize) -> Result<Owner> {
         process: process.map(Arc::new),
         thread,
         cpu: number("cpu"),
-        preemptor: text("preemptor").map(Arc::from),
+        preemptor: text("preemptor").map(|path| Preemptor {
+            path: path.into(),
+            name: text("preemptor_name").map(Arc::from),
+        }),
         span: text("span").map(Arc::from),
-        slice: number("interval").filter(|&slice| (slice as usize) < slices),
+        slice: labels.get(INTERVAL).and_then(|it| slice(it, slices)),
     })
+}
+
+pub fn slice(text: &str, slices: usize) -> Option<u32> {
+    text.parse().ok().filter(|&slice| (slice as usize) < slices)
 }

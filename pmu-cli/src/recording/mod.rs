@@ -4,18 +4,23 @@
 mod answers;
 mod combine;
 mod comment;
+mod download;
 mod folded;
+#[cfg(test)]
+mod fuzz;
 mod labels;
 mod limits;
+mod locations;
 mod proto;
 mod read;
 mod resolve;
+mod samples;
 mod source;
 #[cfg(test)]
 mod tests;
 mod write;
 
 pub use answers::lack;
-pub use combine::combine;
-pub use source::{open, read};
+pub use combine::{combine, covered_ns};
+pub use source::{name_of, open, read};
 pub use write::write;

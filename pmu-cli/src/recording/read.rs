@@ -17,8 +17,8 @@ pub const NOT_A_PROFILE: &str =
 #[derive(Default)]
 pub struct Pprof {
     pub sample_types: Vec<proto::ValueType>,
-    /// Still encoded, which is several times smaller, each after its length.
-    pub samples: Vec<u8>,
+    /// Still encoded, which is several times smaller, each after its length, in chunks.
+    pub samples: Vec<Vec<u8>>,
     pub sample_count: usize,
     pub mappings: Vec<proto::Mapping>,
     pub locations: Vec<proto::Location>,
@@ -29,6 +29,8 @@ pub struct Pprof {
     pub comments: Vec<u64>,
 }
 
+/// A little under a power of two, so that a full chunk wastes no room.
+const CHUNK_BYTES: usize = 1_000_000;
 const VARINT: u64 = 0;
 const LENGTH_DELIMITED: u64 = 2;
 
@@ -86,8 +88,13 @@ impl Pprof {
         match tag {
             field::SAMPLE_TYPE => self.sample_types.push(Message::decode(bytes)?),
             field::SAMPLE => {
-                encode_varint(bytes.len() as u64, &mut self.samples);
-                self.samples.extend_from_slice(bytes);
+                if self.samples.last().is_none_or(|it| it.len() >= CHUNK_BYTES) {
+                    self.samples.push(Vec::new());
+                }
+                if let Some(chunk) = self.samples.last_mut() {
+                    encode_varint(bytes.len() as u64, chunk);
+                    chunk.extend_from_slice(bytes);
+                }
                 self.sample_count += 1;
             }
             field::MAPPING => self.mappings.push(Message::decode(bytes)?),

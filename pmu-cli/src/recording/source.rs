@@ -1,45 +1,33 @@
 //! Opens a file, a URL or standard input, and tells its format from its first bytes.
 
 use std::{
-    env,
     fs::File,
     io::{self, BufRead, BufReader, ErrorKind, Read},
     path::Path,
-    time::Duration,
 };
 
 use anyhow::{Result, bail, ensure};
 
 use super::{
-    folded,
+    download, folded,
     limits::{Budget, Gunzip, MAX_BYTES, TOO_LARGE},
     read::NOT_A_PROFILE,
     resolve::resolve,
 };
-use crate::{bad_input, http, profile::Profile};
+use crate::{bad_input, profile::Profile};
 
 const BUFFER_BYTES: usize = 128 << 10;
 const SNIFFED_BYTES: u64 = 512;
 const GZIP: [u8; 2] = [0x1f, 0x8b];
-/// Holds the bearer token for a `serve` that asks for one.
-const TOKEN: &str = "PMUTRACE_TOKEN";
-/// For a server to answer, beyond the `seconds` that it is asked to measure.
-const PATIENCE: Duration = Duration::from_secs(90);
 
 /// `source` is a path, an `http` or `https` URL, or `-` for standard input.
 pub fn open(source: &Path) -> Result<Profile> {
-    let url = source.to_str().filter(|it| {
-        let scheme = it
-            .split_once("://")
-            .map(|(scheme, _)| scheme.to_lowercase());
-        matches!(scheme.as_deref(), Some("http" | "https"))
-    });
-    let profile = match url {
-        Some(url) => download(url),
+    let profile = match download::as_url(source) {
+        Some(url) => download::get(url).and_then(read),
         None if source == "-" => read(io::stdin().lock()),
         None => read_file(source),
     };
-    let name = url.map_or_else(|| source.display().to_string(), without_password);
+    let name = name_of(source);
     let mut profile = profile.map_err(|error| match error.downcast_ref::<io::Error>() {
         Some(error) if error.kind() == ErrorKind::UnexpectedEof => {
             bad_input!("cannot read {name}: it is truncated, or is not a profile; copy it again")
@@ -52,47 +40,16 @@ pub fn open(source: &Path) -> Result<Profile> {
     Ok(profile)
 }
 
-fn without_password(url: &str) -> String {
-    let (scheme, rest) = url.split_once("://").unwrap_or_default();
-    let host = rest.split('/').next().and_then(|it| it.rfind('@'));
-    format!("{scheme}://{}", &rest[host.map_or(0, |at| at + 1)..])
+/// For messages, which must not show a URL's password.
+pub fn name_of(source: &Path) -> String {
+    download::as_url(source)
+        .map_or_else(|| source.display().to_string(), download::without_password)
 }
 
 fn read_file(path: &Path) -> Result<Profile> {
     let file = File::open(path)?;
     ensure!(file.metadata()?.len() <= MAX_BYTES, TOO_LARGE);
     read(file)
-}
-
-fn download(url: &str) -> Result<Profile> {
-    let seconds = url
-        .split(['?', '&'])
-        .find_map(|it| it.strip_prefix("seconds=")?.parse::<u32>().ok());
-    let timeout = PATIENCE + Duration::from_secs(seconds.unwrap_or(0).into());
-    let mut request = http::get(url, timeout)
-        .config()
-        .http_status_as_error(false)
-        .build();
-    if let Some(token) = env::var(TOKEN).ok().filter(|it| !it.trim().is_empty()) {
-        request = request.header("Authorization", format!("Bearer {}", token.trim()));
-    }
-    let response = request.call()?;
-    let status = response.status();
-    let body = response.into_body().into_reader();
-    if status.is_success() {
-        return read(body);
-    }
-    ensure!(
-        status != 401,
-        "the server answered {status}: put its token in {TOKEN}"
-    );
-    let mut reason = Vec::new();
-    body.take(200).read_to_end(&mut reason)?;
-    let reason = String::from_utf8_lossy(&reason);
-    bail!(
-        "the server answered {status}: {}",
-        crate::output::text::safe(reason.trim())
-    )
 }
 
 /// Reads pprof or folded stacks, gzipped or not.
@@ -123,7 +80,7 @@ fn read_plain(start: &[u8], input: impl BufRead) -> Result<Profile> {
         }
         // pprof begins with a message's first number, tagged 8, or with an empty string's length.
         _ if start.iter().any(|byte| matches!(byte, 0 | 8)) => {
-            resolve(&super::read::read(input, budget)?, budget)
+            resolve(super::read::read(input, budget)?, budget)
         }
         _ => folded::read(input, budget),
     }

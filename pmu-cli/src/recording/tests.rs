@@ -3,9 +3,9 @@ use std::io::Write;
 use flate2::{Compression, write::GzEncoder};
 
 use super::*;
-use crate::profile::{Frame, Profile};
+use crate::profile::{example::*, *};
 
-const VERSION_1: &[u8] = include_bytes!("../../../tests/fixtures/recording-v1.pb.gz");
+pub const VERSION_1: &[u8] = include_bytes!("../../../tests/fixtures/recording-v1.pb.gz");
 
 fn written(profile: &Profile) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -66,7 +66,7 @@ fn any_profile_is_read_as_it_was_written() {
 #[test]
 fn what_a_filter_dropped_is_not_in_the_file() {
     let mut profile = Profile::with_every_field();
-    let filter = crate::profile::Filter {
+    let filter = Filter {
         pids: vec![4711],
         ..Default::default()
     };
@@ -76,35 +76,67 @@ fn what_a_filter_dropped_is_not_in_the_file() {
 }
 
 #[test]
-fn a_recording_cut_anywhere_is_refused() {
-    for length in 0..VERSION_1.len() {
-        assert!(read(&VERSION_1[..length]).is_err(), "{length}");
+fn a_preemptor_is_one_row_with_its_name() {
+    let pod = Cgroup {
+        path: "/kubepods/pod1".to_owned(),
+        pod: Some("batch-0".to_owned()),
+        namespace: Some("jobs".to_owned()),
+        ..Cgroup::default()
+    };
+    let mut profile = Profile::blank();
+    for preemptor in [Preemptor::from(&pod), Preemptor::from(&*pod.path)] {
+        let owner = Owner {
+            preemptor: Some(preemptor),
+            ..Owner::default()
+        };
+        profile.add(owner, "", &[1, 1]);
+    }
+    let view = View {
+        preemptor: true,
+        ..View::default()
+    };
+    let profile = read(&written(&profile)[..]).unwrap();
+    let rows = Rows::new(&profile, &view);
+    let names = rows.rows.iter().map(|it| rows.cell(it, Key::PreemptorName));
+    assert_eq!(Vec::from_iter(names), [Cell::Text("jobs/batch-0")]);
+}
+
+#[test]
+fn files_add_up_alike_in_any_order() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    for sliced in [false, true].repeat(10) {
+        let mut part = |index: usize| {
+            let mut part = Profile::random(&mut rng);
+            // Each overlaps the one before by half, and has its own name for one process.
+            part.start_ns += index as i64 * SECOND as i64 / 2;
+            part.target = "f(1, 1, 1)".to_owned();
+            part.add(owner("/", 7, &format!("name-{index}")), "", &[1, 1]);
+            if sliced { part.into_slice() } else { part }
+        };
+        let mut parts: Vec<Profile> = (0..5).map(&mut part).collect();
+        let cycles: u64 = parts.iter().map(|it| it.totals()[0].amount).sum();
+        rng.shuffle(&mut parts);
+        let whole = combine(parts.into_iter().map(Ok)).unwrap();
+        assert_eq!(
+            (whole.totals()[0].amount, whole.duration_ns, &*whole.target),
+            (cycles, 3 * SECOND, "f(1, 1, 1)")
+        );
+        assert_eq!(whole.slices.len(), if sliced { 5 } else { 0 });
+        assert!(whole.slices.is_sorted_by_key(|it| it.start_ns));
+        let processes = whole.owners.iter().filter_map(|it| it.process.as_ref());
+        assert!(
+            processes
+                .filter(|it| it.pid == 7)
+                .all(|it| it.comm == "name-4")
+        );
     }
 }
 
 #[test]
-fn a_damaged_recording_is_refused_or_can_be_shown() {
-    let mut plain = Vec::new();
-    std::io::copy(&mut flate2::read::GzDecoder::new(VERSION_1), &mut plain).unwrap();
-    let mut rng = fastrand::Rng::with_seed(5);
-    let view = crate::profile::View {
-        function: true,
-        cgroup: true,
-        ..Default::default()
-    };
-    let mut opened = 0;
-    for _ in 0..600 {
-        let mut damaged = plain.clone();
-        damaged[rng.usize(..900)] = rng.u8(..);
-        damaged[rng.usize(..plain.len())] = rng.u8(b'0'..=b'9');
-        if let Ok(profile) = read(&damaged[..]) {
-            let rows = crate::profile::Rows::new(&profile, &view);
-            crate::output::table::write(&rows, 20, true, Default::default(), std::io::sink())
-                .unwrap();
-            opened += 1;
-        }
+fn a_recording_cut_anywhere_is_refused() {
+    for length in 0..VERSION_1.len() {
+        assert!(read(&VERSION_1[..length]).is_err(), "{length}");
     }
-    assert!((1..600).contains(&opened), "{opened}");
 }
 
 #[test]
@@ -133,6 +165,7 @@ fn folded_stacks_read_the_same_however_they_were_saved() {
     for (text, cause) in [
         ("a 1\nmain;b", "line 2"),
         ("a -1", "line 1"),
+        ("a;b 1 2\na 0 3", "two numbers"),
         (" \n", "empty"),
     ] {
         let error = read(text.as_bytes()).unwrap_err().to_string();

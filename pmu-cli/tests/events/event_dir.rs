@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use pmutrace::event::resolve;
+use pmutrace::event::{Kind, listing, resolve};
 use pmutrace_tests::{assert_contains, tempdir};
 
 use super::*;
@@ -30,10 +30,11 @@ fn open(dir: &Path, id: &str) -> anyhow::Result<Catalog> {
 }
 
 #[test]
-fn linux_tables_load_the_same_with_a_bom_or_crlf() {
+fn linux_tables_load_the_same_with_quotes_a_bom_or_crlf() {
     let map = "GenuineIntel-6-(F0|F1),v1,new,core\n\nGenuineIntel-6-[[:xdigit:]]+,v1,other,core\n";
     for saved in [
         |text: &str| text.to_owned(),
+        |text: &str| text.replace(",v1,new,", r#","v1","new","#),
         |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n")),
     ] {
         let dir = tempdir().unwrap();
@@ -140,4 +141,29 @@ fn a_bad_folder_is_bad_input_that_names_the_file() {
         assert_eq!(status, 2);
         assert_contains(&message, cause);
     }
+}
+
+#[test]
+fn a_damaged_table_is_refused_or_can_be_listed() {
+    let (dir, mut rng) = (tempdir().unwrap(), fastrand::Rng::with_seed(4));
+    let mut listed = 0;
+    for _ in 0..fuzz::rounds(300) {
+        let table = rng.choice([LINUX, PERFMON]).unwrap();
+        let mut texts = ["GenuineIntel-6-(F0|F1),v1,new,core", table].map(String::from);
+        let damaged = &mut texts[rng.usize(..4).min(1)];
+        *damaged = fuzz::mutate(damaged, &mut rng);
+        write(
+            dir.path(),
+            &[("mapfile.csv", &texts[0]), ("new/a.json", &texts[1])],
+        );
+        match open(dir.path(), "GenuineIntel-6-F1-2") {
+            Ok(catalog) => {
+                listed += listing::entries(Kind::Vendor, "new", &catalog)
+                    .unwrap()
+                    .len()
+            }
+            Err(error) => assert_eq!(failure::<()>(Err(error)).0, 2, "{texts:?}"),
+        }
+    }
+    assert!(listed > 20, "{listed}");
 }

@@ -1,13 +1,18 @@
 //! Random text never panics a parser, and a formula means the same once it is saved.
 
 use fastrand::Rng;
-use pmutrace::event::{Metric, span};
+use pmutrace::event::{CpuId, Format, Metric, span};
 
 use super::*;
 
 const PIECES: &str = "cycles cs page-faults cpu cpu_atom topdown-retiring slots L1-dcache -load -misses mem uprobe usdt kprobe syscall syscalls \
     sys_enter_read event umask config name period r 0x 1 8 ff 18446744073709551616 1e u p W x duration_time min max \
     : : / / , , = { } ( ) [ ] * ? ! - + . .. ' \" \\ @ # é \u{1b} \u{feff} \n";
+
+/// `$PMUTRACE_FUZZ` multiplies the rounds.
+pub fn rounds(usual: usize) -> usize {
+    usual * std::env::var("PMUTRACE_FUZZ").map_or(1, |it| it.parse().unwrap())
+}
 
 fn soup(rng: &mut Rng) -> String {
     let pieces: Vec<_> = PIECES.split(' ').chain([" "]).collect();
@@ -24,7 +29,12 @@ fn mutant(rng: &mut Rng) -> String {
         "min(cs,1e3)/(page-faults-1)",
         "{topdown-retiring,slots}",
     ];
-    let mut text = seeds[rng.usize(..seeds.len())].to_owned();
+    mutate(seeds[rng.usize(..seeds.len())], rng)
+}
+
+/// Changes a few characters of an ASCII text.
+pub fn mutate(seed: &str, rng: &mut Rng) -> String {
+    let mut text = seed.to_owned();
     let at = rng.usize(..text.len());
     let replacement = soup(rng).chars().take(rng.usize(..3)).collect::<String>();
     text.replace_range(at..(at + rng.usize(..3)).min(text.len()), &replacement);
@@ -39,7 +49,7 @@ fn any_text_gives_a_sound_plan_or_an_error() {
     let catalog = catalog(&sysfs);
     let mut rng = Rng::with_seed(1);
     let mut plans = 0;
-    for round in 0..4000 {
+    for round in 0..rounds(4000) {
         let text = if round % 2 == 0 {
             soup(&mut rng)
         } else {
@@ -71,6 +81,22 @@ fn any_text_gives_a_sound_plan_or_an_error() {
         }
     }
     assert!(plans > 300, "only {plans} texts were valid");
+}
+
+#[test]
+fn a_cpu_id_or_a_layout_is_refused_or_round_trips() {
+    let mut rng = Rng::with_seed(3);
+    for _ in 0..rounds(2000) {
+        let seed = rng.choice(["GenuineIntel-6-55-4", "0x410fd401"]).unwrap();
+        if let Ok(id) = mutate(seed, &mut rng).parse::<CpuId>() {
+            assert_eq!(id.to_string().parse(), Ok(id));
+        }
+        if let Some(format) = Format::parse("x", &mutate("config1:0-7,32-35", &mut rng)) {
+            let (mut encoding, value) = (Default::default(), rng.u64(..=format.max()));
+            format.set(&mut encoding, value);
+            assert_eq!(format.get(&encoding), value);
+        }
+    }
 }
 
 const EVENTS: [(&str, f64); 4] = [
@@ -115,7 +141,7 @@ fn formula(rng: &mut Rng, depth: u32) -> (String, Option<f64>) {
 fn a_formula_has_the_value_of_its_tree() {
     let mut rng = Rng::with_seed(2);
     let names = EVENTS.map(|(name, _)| name);
-    for _ in 0..3000 {
+    for _ in 0..rounds(3000) {
         let (text, expected) = formula(&mut rng, 4);
         let bound = Metric::over(&format!("x={text}"), &names)
             .unwrap()

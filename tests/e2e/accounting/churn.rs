@@ -1,6 +1,6 @@
 //! Nothing is lost, and no name is wrong, while cgroups and tasks come and go.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{collections::HashSet, fs, os::unix::fs::symlink};
 
 use pmutrace_tests::*;
 
@@ -16,6 +16,7 @@ pub fn tests() -> Vec<Test> {
         e2e!(the_main_thread_exits_first, Root),
         e2e!(a_thread_executes_another_program, Root).on_every_kernel(),
         e2e!(descriptors_do_not_grow_with_cgroups, Root),
+        e2e!(passing_cgroups_fill_no_map_and_take_little_memory, Root),
     ]
 }
 
@@ -170,5 +171,41 @@ fn descriptors_do_not_grow_with_cgroups() -> Result<()> {
         report.assert_nothing_lost();
     }
     assert_eq!(descriptors[0], descriptors[1]);
+    Ok(())
+}
+
+/// More cgroups pass than the kernel's maps have room for, but only one round's are in a report.
+fn passing_cgroups_fill_no_map_and_take_little_memory() -> Result<()> {
+    const ROUND: usize = 1000;
+    let parent = Cgroup::new("all-day")?;
+    let words = format!(
+        "-e page-faults --by-cgroup -I 20ms -f csv --cgroup {}",
+        parent.path
+    );
+    let measuring = pmutrace(&words).measuring()?;
+    let mut heap_kib = Vec::new();
+    for round in 0..20 {
+        let shift = parent.child(&format!("shift-{round}"))?;
+        let mut visitor = workload(&format!("churn 1 cgroups {ROUND} {ROUND}"));
+        visitor.arg(&shift.dir).succeed()?;
+        let last = format!("{}/job-{},", shift.path, ROUND - 1);
+        wait_until("the round's last cgroup", || {
+            Ok(measuring.stdout()?.contains(&last))
+        })?;
+        let status = fs::read_to_string(format!("/proc/{}/status", measuring.pid()))?;
+        let heap = status.lines().find_map(|it| it.strip_prefix("RssAnon:"));
+        heap_kib.push(
+            heap.context("no RssAnon")?
+                .trim_end_matches("kB")
+                .trim()
+                .parse::<u64>()?,
+        );
+    }
+    let output = measuring.interrupt()?.success()?;
+    let paths = output.stdout.split(',').filter(|it| it.contains("/job-"));
+    assert_eq!(paths.collect::<HashSet<_>>().len(), 20 * ROUND);
+    // A name is kept for up to a minute, which is longer than this test.
+    let for_each = heap_kib[19].saturating_sub(heap_kib[0]) * 1024 / (19 * ROUND as u64);
+    assert!(for_each < 1000, "{for_each} bytes a cgroup: {heap_kib:?}");
     Ok(())
 }

@@ -9,6 +9,7 @@ pub fn tests() -> Vec<Test> {
         e2e!(an_output_that_cannot_be_written, Root),
         e2e!(a_target_that_does_not_exist, Root),
         e2e!(bad_values),
+        e2e!(a_command_needs_its_dashes_and_they_need_it),
     ]
 }
 
@@ -91,11 +92,21 @@ fn bad_values() -> Result<()> {
         "--period 0",
         "--cpu 3-1",
         "--format xml",
+        "--pid nginx",
+        "--debug-dir /no/such/folder",
         "--focus (",
         "-e {page-faults",
         "-e page-faults:q",
     ] {
         assert!(!refusal(flags, &[2])?.is_empty(), "{flags}");
+    }
+    Ok(())
+}
+
+fn a_command_needs_its_dashes_and_they_need_it() -> Result<()> {
+    for (words, fix) in [("make", "after '--'"), ("--", "no command")] {
+        let output = pmutrace(&format!("--cgroup /no/such/cgroup {words}")).run()?;
+        assert_contains(&output.expect_status(2)?.stderr, fix);
     }
     Ok(())
 }

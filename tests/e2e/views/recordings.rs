@@ -162,6 +162,18 @@ fn several_files_add_up() -> Result<()> {
         (at_once.total("cycles"), at_once.duration_ns),
         (18200, 1_000_000_000)
     );
+    // One has no instructions, so a ratio would be of different times.
+    assert!(apart.metrics.is_empty());
+    let partly = printed("report last.pb.gz first.pb.gz")?;
+    assert_contains(&partly, "instructions is a lower bound");
+    let compared = printed("diff first.pb.gz last.pb.gz")?;
+    assert_contains(&compared, "instructions is in only one");
+    pmutrace("report v1.pb.gz v1.pb.gz -e cycles -o twice.pb.gz").succeed()?;
+    let later = json("report twice.pb.gz --since 1s").report()?;
+    assert_eq!(
+        (later.total("cycles"), later.duration_ns),
+        (36406, 2_000_000_000)
+    );
     Ok(())
 }
 

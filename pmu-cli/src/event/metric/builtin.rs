@@ -58,7 +58,7 @@ pub fn builtin(name: &str, measured: &[&str], machine: &dyn Machine) -> Result<O
         return Ok(None);
     };
     if name == "duration_time" {
-        let metrics = vec![Metric::new(name, "duration_ns", "ns")];
+        let metrics = vec![Metric::duration()];
         return Ok(Some(Builtin {
             metrics,
             description: purpose(name).to_owned(),
@@ -79,11 +79,7 @@ pub fn builtin(name: &str, measured: &[&str], machine: &dyn Machine) -> Result<O
         "flops" | "gflops" => (flops::metric(name, &cores), flops::NEEDS),
         _ => (topdown::metrics(name, &cores), topdown::NEEDS),
     };
-    let cpu = cores.first().and_then(|core| machine.cpu(core.pmu));
-    let cpu = cpu.map_or(
-        "which is unknown; name it with --cpuid".to_owned(),
-        ToString::to_string,
-    );
+    let cpu = machine.cpu_in_words();
     found
         .map(Some)
         .ok_or_else(|| anyhow!("{name} is not on this CPU ({cpu}): it needs {needs}"))

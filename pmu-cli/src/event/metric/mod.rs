@@ -37,6 +37,18 @@ impl Metric {
         }
     }
 
+    fn duration() -> Self {
+        Self::new("duration_time", "duration_ns", "ns")
+    }
+
+    /// Whether `-M NAME` gives it: on any type of core, or as a part of `topdown`.
+    pub fn answers_to(&self, name: &str) -> bool {
+        let base = self.name.split(':').next().unwrap_or_default();
+        let is_part = topdown::PARTS.iter().any(|(part, _)| *part == base);
+        same_name(&self.name, name)
+            || is_part && (same_name(base, name) || same_name("topdown", name))
+    }
+
     pub(super) fn sum(name: &str, events: &[String]) -> Self {
         let terms: Vec<_> = events.iter().map(|event| formula::quote(event)).collect();
         Self::new(name, &terms.join(" + "), "")
@@ -63,6 +75,8 @@ impl Metric {
     pub fn over<S: AsRef<str>>(text: &str, names: &[S]) -> Result<Self> {
         let metric = if text.contains('=') {
             Self::parse(text, &|name| position(names, name).is_some())?
+        } else if same_name(text, "duration_time") {
+            Self::duration()
         } else {
             usual::named(text, names)
                 .map(|(metric, _)| metric)
@@ -80,8 +94,9 @@ impl Metric {
             .find(|event| position(names, event).is_none())
         {
             Some(event) => Err(bad_input!(
-                "the metric {} needs {event}, which was not measured",
-                metric.name
+                "the metric {} needs {event}, which is not among the events: {}",
+                metric.name,
+                Vec::from_iter(names.iter().map(S::as_ref)).join(", ")
             )),
             None => Ok(metric),
         }
@@ -142,12 +157,6 @@ impl BoundMetric {
             .collect()
     }
 
-    pub fn uses_duration(&self) -> bool {
-        self.steps
-            .iter()
-            .any(|step| matches!(step, Step::Duration(_)))
-    }
-
     /// `value` gives an event's value in its unit. `None` for an unknown input or a zero divisor.
     pub fn evaluate(&self, value: impl Fn(usize) -> Option<f64>, duration_ns: u64) -> Option<f64> {
         let mut stack = SmallVec::<[f64; 8]>::new();
@@ -167,8 +176,14 @@ impl BoundMetric {
     }
 }
 
+/// The metrics in one `-M` argument: a formula, or a comma list of names.
+pub fn items(text: &str) -> impl Iterator<Item = &str> {
+    let is_list = !text.contains('=');
+    text.split(move |c| is_list && c == ',').map(str::trim)
+}
+
 /// Finds an event by name. Case matters only where two names differ by it, as `:p` and `:P` do.
-pub(super) fn position<S: AsRef<str>>(names: &[S], wanted: &str) -> Option<usize> {
+pub fn position<S: AsRef<str>>(names: &[S], wanted: &str) -> Option<usize> {
     let exact = names.iter().position(|name| name.as_ref() == wanted);
     exact.or_else(|| {
         names

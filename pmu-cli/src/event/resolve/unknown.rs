@@ -10,11 +10,7 @@ pub fn error(spec: &Spec<'_>, machine: &dyn Machine) -> Result<Error> {
         .split_at(spec.text.find(['/', ':']).unwrap_or(spec.text.len()));
     let has_slashes = rest.starts_with('/');
     let cores = machine.core_pmus();
-    let cpu = cores.first().and_then(|pmu| machine.cpu(pmu));
-    let this_cpu = cpu.map_or(
-        "which is unknown; name it with --cpuid".to_owned(),
-        ToString::to_string,
-    );
+    let this_cpu = machine.cpu_in_words();
     if portable::find(name).is_some() {
         return Ok(anyhow!(
             "{name} is not on this CPU ({this_cpu}), and no other event stands in for it; `pmutrace list vec-` shows what it has"

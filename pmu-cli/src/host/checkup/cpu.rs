@@ -105,11 +105,7 @@ fn hypervisor(hides_pmu: bool) -> Check {
 }
 
 fn encodings(name: &str, catalog: &Catalog) -> Vec<Encoding> {
-    let first = resolve::list(name, catalog)
-        .unwrap_or_default()
-        .into_iter()
-        .next();
-    first
+    resolve::first(name, catalog)
         .map(|found| found.event.encodings().to_vec())
         .unwrap_or_default()
 }
@@ -164,18 +160,12 @@ fn pmu(catalog: &Catalog) -> Check {
 
 /// The kernel refuses the first member of a group that no counter is left for.
 fn largest_group(encoding: &Encoding) -> usize {
-    let cpu = encoding
-        .cpus
-        .iter()
-        .flatten()
-        .next()
-        .map_or(-1, |&cpu| cpu as i32);
     let mut members: Vec<OwnedFd> = Vec::new();
     while members.len() < MAX_COUNTERS
         && let Ok(member) = perf_event::open(
             &perf_event::attr(encoding),
             0,
-            cpu,
+            encoding.first_cpu(),
             members.first().map(AsFd::as_fd),
         )
     {

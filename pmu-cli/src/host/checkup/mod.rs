@@ -3,11 +3,9 @@
 mod cpu;
 mod kernel;
 
-use std::fs;
-
 use serde::Serialize;
 
-use super::Catalog;
+use super::{Catalog, files::setting};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Check {
@@ -56,12 +54,4 @@ impl Check {
 
 pub fn checks(catalog: &Catalog) -> Vec<Check> {
     [cpu::checks(catalog), kernel::checks(catalog)].concat()
-}
-
-/// A small file of /proc or /sys; empty when it cannot be read.
-fn setting(path: &str) -> String {
-    fs::read_to_string(path)
-        .unwrap_or_default()
-        .trim()
-        .to_owned()
 }

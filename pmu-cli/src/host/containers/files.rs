@@ -33,11 +33,6 @@ pub fn json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_str(&text(path)?).ok()
 }
 
-pub fn names_in(directory: &Path) -> impl Iterator<Item = String> + use<> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().into_string().ok())
-}
-
 pub type Listing = HashMap<String, Identity>;
 
 /// Files and directories that list many containers. Each is read again only after it changed.

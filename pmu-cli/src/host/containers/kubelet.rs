@@ -2,10 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{
-    Identity,
-    files::{Listings, names_in},
-};
+use super::{Identity, files::Listings};
+use crate::host::files::names_in;
 
 pub struct Kubelet {
     logs: PathBuf,

@@ -12,8 +12,9 @@ use serde::Deserialize;
 
 use super::{
     Identity,
-    files::{self, Listing, Listings, names_in},
+    files::{self, Listing, Listings},
 };
+use crate::host::files::names_in;
 
 const DOCKER_ROOTS: [&str; 2] = ["var/lib/docker", "var/snap/docker/common/var-lib-docker"];
 /// containerd's own state directory, then those of k3s and RKE2, k0s and MicroK8s.
@@ -106,8 +107,9 @@ impl Runtimes {
     /// CRI-O's bundle has the pod's names; Podman's has none, so its name comes from the list.
     fn storage(&mut self, id: &str, rootless: Option<&Path>) -> Option<Identity> {
         let config = files::text(&self.root.join("etc/containers/storage.conf"));
+        let configured = config.as_deref().and_then(graph_root);
         let roots = (STORAGE_ROOTS.into_iter())
-            .chain(config.as_deref().and_then(graph_root))
+            .chain(configured.as_deref())
             .map(|storage| self.on_host(storage))
             .chain(rootless.map(|share| share.join("containers/storage")));
         let mut stores = Vec::new();
@@ -141,13 +143,15 @@ impl Runtimes {
     }
 }
 
-/// The value of `graphroot = "…"`.
-fn graph_root(config: &str) -> Option<&str> {
-    config.lines().find_map(|line| {
-        let (key, value) = line.split_once('=')?;
-        let path = value.split(['"', '\'']).nth(1)?;
-        (key.trim() == "graphroot").then_some(path)
-    })
+fn graph_root(config: &str) -> Option<String> {
+    let config: toml::Table = config.parse().ok()?;
+    Some(
+        config
+            .get("storage")?
+            .get("graphroot")?
+            .as_str()?
+            .to_owned(),
+    )
 }
 
 fn storage_list(path: &Path) -> Listing {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::{
     output::{table::known_name, text::safe},
-    profile::{Owner, Profile, Table},
+    profile::{Owner, Preemptor, Profile, Table},
 };
 
 #[derive(Serialize)]
@@ -33,7 +33,11 @@ pub fn of(profile: &Profile) -> Vec<Facet> {
         }),
         ("Thread", |owner| Some(plain(&owner.thread.as_ref()?.comm))),
         ("Span", |owner| owner.span.as_deref().map(plain)),
-        ("Preemptor", |owner| owner.preemptor.as_deref().map(plain)),
+        ("Preemptor", |owner| {
+            let Preemptor { path, name } = owner.preemptor.as_ref()?;
+            let name = name.as_deref().unwrap_or_default();
+            Some((safe(path).into_owned(), safe(name).into_owned()))
+        }),
         ("CPU", |owner| Some(plain(&format!("{:4}", owner.cpu?)))),
     ];
     let mut owners = vec![None; profile.owners.len()];

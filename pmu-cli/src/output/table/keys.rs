@@ -14,6 +14,10 @@ pub fn columns(rows: &Rows, shown: &[&Row]) -> Vec<Column> {
         let cells = shown.iter().map(|row| cell(rows, row, key));
         let kind = match key {
             Key::Unit => return Some(names(shown)).filter(|it| !it.is_blank()),
+            Key::PreemptorName if shown.iter().all(|row| rows.cell(row, key) == Cell::Unknown) => {
+                return None;
+            }
+            Key::PreemptorName => Kind::Text(Cut::Middle),
             Key::Container | Key::Pod | Key::Namespace => return None,
             // Beside code, a command line only takes its room.
             Key::Cmdline if rows.view.grouping().stack => return None,
@@ -25,10 +29,10 @@ pub fn columns(rows: &Rows, shown: &[&Row]) -> Vec<Column> {
             }
             Key::Caller | Key::Function | Key::Callee | Key::Stack => Kind::Function,
         };
-        let title = if key == Key::Stack {
-            "stack, innermost first"
-        } else {
-            key.name()
+        let title = match key {
+            Key::Stack => "stack, innermost first",
+            Key::PreemptorName => "its name",
+            _ => key.name(),
         };
         Some(Column::new(title, kind, cells))
     };
@@ -67,13 +71,7 @@ fn names(shown: &[&Row]) -> Column {
 
 /// What people call a cgroup, unless its path already says so.
 pub fn known_name(cgroup: &Cgroup) -> String {
-    let parts = [&cgroup.namespace, &cgroup.pod, &cgroup.container];
-    let parts: Vec<&str> = parts.into_iter().filter_map(Option::as_deref).collect();
-    let name = match &cgroup.unit {
-        Some(unit) if parts.is_empty() && !cgroup.path.contains(unit) => unit.clone(),
-        _ => parts.join("/"),
-    };
-    text::safe(&name).into_owned()
+    text::safe(&cgroup.known_name().unwrap_or_default()).into_owned()
 }
 
 /// The `top` cgroups by their own values, with their ancestors, in the order of the tree.

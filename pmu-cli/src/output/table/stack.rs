@@ -38,21 +38,24 @@ pub fn write_callers(
     let frames: Vec<_> = profile.frames_of(stack).rev().skip(1).collect();
     let steps: Vec<Step> = (frames.chunk_by(|a, b| a.name == b.name))
         .map(|run| {
-            let name = text::fit_function(&text::safe(&run[0].name), longest).into_owned();
-            let times = if run.len() > 1 {
-                format!(" ×{}", run.len())
-            } else {
-                String::new()
-            };
+            let name = text::safe(&run[0].name);
+            let mut text = ["← ", &text::fit_function(&name, longest)].concat();
+            if run.len() > 1 {
+                text += &format!(" ×{}", run.len());
+            }
             Step {
-                text: format!("← {name}{times}"),
+                text,
                 kernel: run[0].kernel,
             }
         })
         .collect();
-    let budget = style.width.map_or(usize::MAX, |_| LINES * room * 5 / 6);
-    for line in text::wrap(abridge(steps, budget), room) {
-        style.line(out, Ink::Faint, &format!("{:indent$}{line}", ""))?;
+    let steps = match style.width {
+        Some(_) => abridge(steps, LINES * room * 5 / 6),
+        None => steps.into_iter().map(|step| step.text).collect(),
+    };
+    let margin = " ".repeat(indent);
+    for line in text::wrap(steps, room) {
+        style.line(out, Ink::Faint, &[&*margin, &line].concat())?;
     }
     Ok(())
 }
