@@ -31,6 +31,8 @@ const MAX_SECONDS: Duration = Duration::from_secs(600);
 const DEFAULT_LAST: Duration = Duration::from_secs(60);
 /// Requests for a profile or a page. The other connections stay free for `/metrics`.
 const MAX_PROFILES: usize = 32;
+/// Stacks pile up while a request waits, so it counts once for each of these.
+const PERMIT_LENGTH: Duration = Duration::from_secs(60);
 const TIMELINE_SLICES: usize = 30;
 
 const HTML: &str = "text/html; charset=utf-8";
@@ -95,9 +97,15 @@ impl Routes {
                 .measured_path(path)
                 .map_err(Refusal::bad_request)?;
         }
-        let _admitted = self.profiles.try_acquire().map_err(|_| {
-            let message = format!("{MAX_PROFILES} profiles are being made already; try again");
-            Refusal(StatusCode::TOO_MANY_REQUESTS, message)
+        let length = query.seconds.unwrap_or(PERMIT_LENGTH);
+        if length > MAX_SECONDS {
+            let most = MAX_SECONDS.as_secs();
+            return Err(Refusal::bad_request(format!("seconds is at most {most}")));
+        }
+        let permits = length.div_duration_f32(PERMIT_LENGTH).ceil() as u32;
+        let _admitted = self.profiles.try_acquire_many(permits).map_err(|_| {
+            let message = "too many profiles are being made already; try again";
+            Refusal(StatusCode::TOO_MANY_REQUESTS, message.into())
         })?;
         let source = match (query.seconds, query.last) {
             (Some(seconds), _) => self.next(seconds).await?,
@@ -132,10 +140,6 @@ impl Routes {
     }
 
     async fn next(&self, length: Duration) -> Result<Source, Refusal> {
-        if length > MAX_SECONDS {
-            let most = MAX_SECONDS.as_secs();
-            return Err(Refusal::bad_request(format!("seconds is at most {most}")));
-        }
         self.refresh(Need::Stacks).await?;
         let tap = Rc::new(RefCell::default());
         self.store.borrow_mut().taps.push(Rc::downgrade(&tap));

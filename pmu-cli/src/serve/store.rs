@@ -11,6 +11,7 @@ use anyhow::Result;
 
 use super::{Options, counters::Counters, pace::Pace, survey::Survey, trigger::Watch};
 use crate::{
+    bad_input,
     live::{Feed, History},
     profile::Profile,
     sys::heap,
@@ -41,10 +42,16 @@ pub struct Store {
 impl Store {
     pub fn new(
         options: &Options,
-        watches: Vec<Watch>,
+        mut watches: Vec<Watch>,
         feed: &Feed,
         first: Profile,
     ) -> Result<Self> {
+        let survey = Survey::new(&first.cgroup_roots, &feed.namespace_root)?;
+        for Watch { rule, .. } in &mut watches {
+            let path = rule.within.as_deref().map(|it| survey.measured_path(it));
+            rule.within = (path.transpose())
+                .map_err(|why| bad_input!("in the trigger '{}': {why}", rule.text))?;
+        }
         let mut store = Self {
             counters: Counters::new(&first.events, options.max_cgroups, options.expire),
             history: History::new(options.history, options.history_limit),
@@ -57,7 +64,7 @@ impl Store {
             saved: 0,
             failed_saves: 0,
             unfinished: Profile::default(),
-            survey: Survey::new(&first.cgroup_roots, &feed.namespace_root)?,
+            survey,
             survey_every: SURVEY_EVERY.min(options.expire),
             surveyed: Instant::now(),
         };

@@ -1,7 +1,8 @@
 //! A process that generates code, and where it may have written that code's names.
 
 use std::{
-    fs,
+    fs::File,
+    io::Read,
     os::unix::fs::MetadataExt,
     path::Path,
     sync::OnceLock,
@@ -139,8 +140,15 @@ fn start_time(pid: u32) -> Option<SystemTime> {
     SystemTime::now().checked_sub(uptime.saturating_sub(since_boot) + Duration::from_secs(1))
 }
 
+/// A process can declare any amount of its memory to be its arguments or environment.
+pub fn read_task_file(task: u32, name: &str) -> Option<Vec<u8>> {
+    let (file, mut bytes) = (File::open(format!("/proc/{task}/{name}")).ok()?, Vec::new());
+    file.take(2 << 20).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
 fn read_text(task: u32, name: &str) -> Option<String> {
-    let bytes = fs::read(format!("/proc/{task}/{name}")).ok()?;
+    let bytes = read_task_file(task, name)?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 

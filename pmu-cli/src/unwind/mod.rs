@@ -14,6 +14,6 @@ mod unwinder;
 
 pub use binary::{Binary, Contents};
 pub use input::*;
-pub use jit::{Jit, Runtime};
+pub use jit::{Jit, Runtime, read_task_file};
 pub use place::Place;
 pub use unwinder::{Unwind, Unwinder};

@@ -75,7 +75,7 @@ fn slow_clients_stall_nothing() -> Result<()> {
     let server = serve(&cgroup, "")?;
     let at_rest = server.descriptors()?;
     let ask = || {
-        let request = "GET /debug/pprof/profile?seconds=600";
+        let request = "GET /debug/pprof/profile?seconds=120";
         http_send(&server.address, request, &["Host: localhost"])
     };
     let patient = (0..32).map(|_| ask()).collect::<Result<Vec<_>>>()?;

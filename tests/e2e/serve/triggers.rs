@@ -30,9 +30,10 @@ fn a_ratio_saves_the_time_before_and_after() -> Result<()> {
     );
     let options = format!(
         "\u{feff}event = 'page-faults'\r\ncgroup = ['{}']\r\ninterval = '100ms'\r\nafter = '5m'\r\n\
-         trigger = ['cpu-clock/page-faults < 50us and page-faults > 10k for 200ms']\r\n\
+         trigger = ['cpu-clock/page-faults < 50us and page-faults > 10k for 200ms in {}/']\r\n\
          save_dir = '{}'\r\nlisten = 'localhost:0'\r\n",
         shop.path,
+        shop.dir.display(),
         saved.display()
     );
     fs::write(&config, options)?;
@@ -86,7 +87,11 @@ fn sigusr1_saves_the_history() -> Result<()> {
 
 fn a_bad_trigger_is_refused_at_the_start() -> Result<()> {
     let cgroup = Cgroup::new("unused")?;
-    for (rule, cause) in [("page-fualts > 1", "page-faults"), ("cs = 1", "< or >")] {
+    for (rule, cause) in [
+        ("page-fualts > 1", "page-faults"),
+        ("cs = 1", "< or >"),
+        ("cs > 1 in /elsewhere", "not measured"),
+    ] {
         let mut serve = Server::command(&format!("-d 1 --cgroup {} --trigger", cgroup.path));
         assert_contains(&serve.arg(rule).run()?.expect_status(2)?.stderr, cause);
     }

@@ -1,7 +1,7 @@
 //! What the ids in keys stand for. The programs announce each id once in a generation, so a name
 //! that has not been heard of for two is no longer needed.
 
-use std::{fs, sync::Arc};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use pmu_common::{CgroupRecord, IDLE, QUOTA, TaskRecord};
@@ -10,6 +10,7 @@ use super::Who;
 use crate::{
     host::{cgroup::seen_from, containers, process::command_line},
     profile::{Cgroup, Process, Thread},
+    unwind::read_task_file,
 };
 
 const UNKNOWN: &str = "[unknown]";
@@ -161,7 +162,7 @@ impl Names {
         let process = &mut self.processes.get_mut(&id)?.name;
         // Only a task that runs can have its arguments read in the kernel.
         if process.cmdline.is_empty() && process.pid != 0 {
-            let read = |file| fs::read(format!("/proc/{}/{file}", process.pid)).unwrap_or_default();
+            let read = |file| read_task_file(process.pid, file).unwrap_or_default();
             if String::from_utf8_lossy(&read("comm")).trim_end_matches('\n') == process.comm {
                 Arc::make_mut(process).cmdline = command_line(&read("cmdline"));
             }
