@@ -44,6 +44,7 @@ impl Site {
 #[derive(Default)]
 pub struct Rules {
     sites: HashMap<(u64, u64, bool), Site>,
+    thread_starts: HashMap<(u64, u64), bool>,
     files: HashMap<u64, Option<Tables>>,
     context: Box<UnwindContext<usize>>,
 }
@@ -57,6 +58,7 @@ impl Rules {
         }
         if self.sites.len() >= MAX_RULES {
             self.sites.clear();
+            self.thread_starts.clear();
         }
         let tables = tables(&mut self.files, binary);
         let site = tables.and_then(|tables| tables.site(offset, is_return, &mut self.context));
@@ -75,18 +77,15 @@ impl Rules {
     ///
     /// It has no symbol there. But of its functions that call back, only those two never return.
     pub fn starts_threads(&mut self, binary: &Binary, offset: u64) -> bool {
-        let name = binary
-            .path
-            .file_name()
-            .unwrap_or_default()
-            .as_encoded_bytes();
-        let is_libc = [&b"libc."[..], b"libc-", b"libpthread"]
-            .iter()
-            .any(|libc| name.starts_with(libc));
-        is_libc
-            && (tables(&mut self.files, binary).and_then(|tables| tables.table(offset)))
-                .and_then(|(table, address)| table.never_returns(address, &mut self.context))
-                .unwrap_or(false)
+        let mut find = || {
+            let name = binary.path.file_name()?.as_encoded_bytes();
+            let prefixes = [&b"libc."[..], b"libc-", b"libpthread"];
+            prefixes.iter().find(|libc| name.starts_with(libc))?;
+            let (table, address) = tables(&mut self.files, binary)?.table(offset)?;
+            table.never_returns(address, &mut self.context)
+        };
+        let known = self.thread_starts.entry((binary.id, offset));
+        *known.or_insert_with(|| find() == Some(true))
     }
 
     pub fn retire(&mut self) {

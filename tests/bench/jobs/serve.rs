@@ -111,9 +111,9 @@ pub fn soak(bench: &Bench) -> Result<()> {
     let host = Host::start(&words, 30)?;
     let (server, jobs) = (&host.server, host.root.child("jobs")?);
     let (mut caused, mut seen) = (Vec::new(), BTreeMap::<String, f64>::new());
-    let (mut memory, mut descriptors) = (Vec::new(), Vec::new());
+    let (mut peak, mut memory, mut descriptors) = (0.0, Vec::new(), Vec::new());
     let mut before = server.scrape()?;
-    println!("minute  cgroups  descriptors  history MB  memory MB  CPU %");
+    println!("minute  cgroups  descriptors  history MB  heap MB  memory MB  CPU %");
     for scrape in 1..=minutes * 4 {
         let start = Instant::now();
         while start.elapsed() < SCRAPE_EVERY {
@@ -129,25 +129,26 @@ pub fn soak(bench: &Bench) -> Result<()> {
         }
         // Checks that the series add up.
         metrics.total("page-faults");
-        memory.push(memory_mb(&metrics));
+        peak = memory_mb(&metrics).max(peak);
+        memory.push(heap_mb(server)?);
         descriptors.push(metrics.value("process_open_fds"));
         if scrape % 4 == 0 {
             println!(
-                "{:6}  {:7}  {:11}  {:10.1}  {:9.1}  {:5.2}",
+                "{:6}  {:7}  {:11}  {:10.1}  {:7.1}  {:9.1}  {:5.2}",
                 scrape / 4,
                 metrics.value("pmutrace_cgroups"),
                 metrics.value("process_open_fds"),
                 metrics.value("pmutrace_history_bytes") / 1e6,
+                memory[scrape - 1],
                 memory_mb(&metrics),
                 cpu_percent(&before, &metrics),
             );
             before = metrics;
         }
     }
-    let peak = memory.iter().copied().fold(0.0, f64::max);
     judge("most memory at a scrape, MB", peak, MAX_MB);
     judge(
-        "rise in memory over the last fifth, MB",
+        "rise in the heap over the last fifth, MB",
         rise(&memory),
         MAX_RISE_MB,
     );
@@ -157,6 +158,14 @@ pub fn soak(bench: &Bench) -> Result<()> {
         2.0,
     );
     check_jobs(&caused, &seen)
+}
+
+/// Resident code comes and goes with the page cache, and could hide a leak.
+fn heap_mb(server: &Server) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", server.process.pid()))?;
+    let line = status.lines().find_map(|it| it.strip_prefix("RssAnon:"));
+    let kib = line.context("no RssAnon")?.trim_end_matches("kB").trim();
+    Ok(kib.parse::<f64>()? * 1024.0 / 1e6)
 }
 
 /// The median of the last fifth, less that of the fifth before it.
