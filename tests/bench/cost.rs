@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use pmutrace_tests::{Output, Result, Run, workload};
+use pmutrace_tests::{Output, Result, Run, json, workload};
 
 use crate::race::Figures;
 
@@ -22,7 +22,19 @@ pub struct Cost {
 impl Cost {
     /// Runs a tool, which must succeed.
     pub fn of(tool: &Command) -> Result<(Self, Output)> {
-        let output = workload("cost").around(tool).succeed()?;
+        Self::told(workload("cost").around(tool).succeed()?)
+    }
+
+    /// Runs pmutrace on a `--gate` workload, whose memory then cannot count as its own.
+    pub fn attached(flags: &str, mut work: Command) -> Result<(Self, Output)> {
+        let work = work.gated()?;
+        let tool = json(&format!("{flags} --pid {}", work.pid()));
+        let tool = workload("cost").around(&tool).measuring()?;
+        work.finish()?.success()?;
+        Self::told(tool.finish()?.success()?)
+    }
+
+    fn told(output: Output) -> Result<(Self, Output)> {
         let launched = output.fact("cpu-clock").unwrap_or(0);
         let cost = Self {
             cpu_ms: (output.fact("cost-cpu")? as f64 - launched as f64) / 1e6,

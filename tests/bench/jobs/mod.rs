@@ -10,6 +10,7 @@ mod redis;
 mod report;
 mod serve;
 mod syscall_span;
+mod tenfold;
 mod thread_switch;
 mod tracepoint;
 
@@ -24,6 +25,7 @@ pub const ALL: &[Job] = &[
     ("switch-inside-a-cgroup", cgroup_switch::inside),
     ("switch-between-threads", thread_switch::run),
     ("tracepoint", tracepoint::run),
+    ("stack-size", tracepoint::by_stack_size),
     ("launch-to-stacks", launch::to_stacks),
     ("launch-of-true", launch::of_true),
     ("python-3s", no_frame_pointers::python_briefly),
@@ -33,6 +35,9 @@ pub const ALL: &[Job] = &[
     ("off-cpu", off_cpu::run),
     ("syscall-span", syscall_span::run),
     ("many-cgroups", many_cgroups::run),
+    ("many-threads", tenfold::threads),
+    ("many-forks", tenfold::forks),
+    ("many-stacks", tenfold::stacks),
     ("list", list::here),
     ("list-skylake-sp", list::skylake_sp),
     ("serve", serve::run),

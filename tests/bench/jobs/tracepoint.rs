@@ -63,3 +63,33 @@ pub fn run(bench: &Bench) -> Result<()> {
     results.ratio(UNIT, EVERY_HIT, &["bpftrace"], 0.25);
     Ok(())
 }
+
+/// What one stack costs without frame pointers, which with its rate gives its share of a CPU.
+pub fn by_stack_size(bench: &Bench) -> Result<()> {
+    const CALLS: u64 = 20_000;
+    let run = |shape: &str, flags: &str| {
+        let work = || workload(&format!("--cpu 1 --gate syscalls {CALLS} {shape}"));
+        let hook = Hook {
+            unit: UNIT,
+            passes: 1,
+            tracepoints: "sys_enter",
+            work: &work,
+        };
+        hook.under(
+            |pid| json(&format!("-e {EVENT} --pid {pid} {flags}")),
+            |_, tool| check_answer("the total", tool.report()?.total(EVENT), CALLS, 0.0),
+        )
+    };
+    let results = bench.race(
+        6,
+        &[
+            ("no stack (the whole cost)", &|| run("", "")),
+            ("a stack of 2 KiB", &|| run("", "--by-stack --period 1")),
+            ("a stack of 200 KiB", &|| {
+                run("--large", "--by-stack --period 1")
+            }),
+        ],
+    )?;
+    results.added_to("no stack (the whole cost)").print();
+    Ok(())
+}

@@ -294,6 +294,9 @@ impl Collector {
         self.take_losses();
         let sums = std::mem::take(&mut self.inbox.sums);
         let unfinished = self.unfinished(&sums, is_last);
+        if is_last {
+            self.inbox.stacks.forget_all();
+        }
         let start_ns = std::mem::replace(&mut self.cut_ns, ended_ns);
         // A long run outlives steps of the clock. Without one, each delta starts where the last ended.
         let to_wall_ns = now_ns(ClockId::Realtime) as i64 - now_ns(ClockId::Monotonic) as i64;

@@ -211,6 +211,10 @@ impl StackBook {
             .retain(|_, known| known.generation + 1 >= self.generation);
     }
 
+    pub fn forget_all(&mut self) {
+        self.known = HashMap::default();
+    }
+
     /// Hands the stacks over, and keeps only those that ids still stand for.
     pub fn take(&mut self) -> Stacks {
         let taken = std::mem::take(&mut self.stacks);
