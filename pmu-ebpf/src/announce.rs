@@ -8,7 +8,8 @@ use crate::{
         maps::{Entries, SENT},
         opaque,
     },
-    state::{Cpu, Scratch},
+    scratch::Scratch,
+    state::Cpu,
     target::CGROUP_DEPTH,
 };
 

@@ -1,6 +1,6 @@
 //! An event that happens to the current task: it is counted, and its stack may be taken.
 
-use pmu_common::{TallyKey, TallyRecord, kind, role};
+use pmu_common::{TallyRecord, kind, role};
 
 use crate::{
     announce::{self, Whose},
@@ -44,15 +44,7 @@ pub fn happened(
     }
     announce::owner(context, cpu, task, STACK_KEYS, Whose::Current);
     let slot = target::slot(cpu, target::owner(task, STACK_KEYS), event, kind::SAMPLED);
-    let mut sample = tally::record(
-        TallyKey {
-            slot,
-            stack,
-            preemptor: 0,
-        },
-        hits * amount,
-        1,
-    );
+    let mut sample = tally::record(slot, stack, hits * amount, 1);
     add_sample(context, task, &mut sample);
     if hook().followers != 0 {
         add_followers(context, cpu, task, &mut sample);
@@ -68,18 +60,7 @@ fn count(context: Context, cpu: &Cpu, task: Task, event: u32, amount: u64) {
     let keys = config().counted;
     announce::owner(context, cpu, task, keys, Whose::Current);
     let slot = target::slot(cpu, target::owner(task, keys), event, kind::COUNTED);
-    tally::add(
-        context,
-        &tally::record(
-            TallyKey {
-                slot,
-                stack: 0,
-                preemptor: 0,
-            },
-            amount,
-            0,
-        ),
-    );
+    tally::add(context, &tally::record(slot, 0, amount, 0));
 }
 
 #[inline(always)]

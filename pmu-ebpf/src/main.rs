@@ -1,7 +1,7 @@
 //! pmutrace's eBPF programs. One object serves x86-64 and arm64: what differs is in the config.
 //!
 //! `hooks` holds the programs. They decide whose event it is (`target`), take its stack (`stack`)
-//! and add it up (`slice`, `tally`, `wait`, `span`). `kernel` is the only unsafe code.
+//! and add it up (`slice`, `tally`, `wait`, `span`) in a `table`. `kernel` is the only unsafe code.
 #![no_std]
 #![no_main]
 #![feature(asm_experimental_arch)]
@@ -16,6 +16,7 @@ mod hit;
 mod hooks;
 mod missed;
 mod pace;
+mod scratch;
 mod slice;
 mod span;
 mod stack;

@@ -6,10 +6,13 @@
 
 use pmu_common::{Cell, MAX_COUNTERS, Reading, Slot, Tally, TallyKey};
 
-use crate::kernel::{
-    atomic, config,
-    maps::{Entries, READINGS, TALLIES},
-    opaque,
+use crate::{
+    announce::mix,
+    kernel::{
+        atomic, config,
+        maps::{Entries, READINGS, TALLIES},
+        opaque,
+    },
 };
 
 const PROBES: usize = 8;
@@ -62,7 +65,7 @@ fn mark<K: Key>(key: &K) -> u64 {
         .wrapping_add(preemptor.wrapping_mul(0xc2b2_ae3d_27d4_eb4f))
         .wrapping_add(numbers.wrapping_mul(0xff51_afd7_ed55_8ccd))
         .wrapping_add(stack.wrapping_mul(0xc4ce_b9fe_1a85_ec53));
-    let mixed = crate::announce::mix(sum, sum >> 32);
+    let mixed = mix(sum, sum >> 32);
     mixed & !1 | 2 | u64::from(slot.epoch & 1)
 }
 

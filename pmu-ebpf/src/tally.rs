@@ -1,6 +1,6 @@
 //! Adds hits, samples, waits and spans up in a table.
 
-use pmu_common::{Header, Tally, TallyKey, TallyRecord, kind, loss, record_kind};
+use pmu_common::{Header, Slot, Tally, TallyKey, TallyRecord, kind, loss, record_kind};
 
 use crate::{
     kernel::{Context, Output, atomic, opaque, shared},
@@ -9,14 +9,18 @@ use crate::{
 };
 
 #[inline(always)]
-pub fn record(key: TallyKey, weight: u64, hits: u64) -> TallyRecord {
+pub fn record(slot: Slot, stack: u64, weight: u64, hits: u64) -> TallyRecord {
     let header = Header {
         kind: record_kind::TALLY,
         ..Header::default()
     };
     TallyRecord {
         header,
-        key,
+        key: TallyKey {
+            slot,
+            stack,
+            preemptor: 0,
+        },
         tally: Tally { weight, hits },
         call: 0,
     }

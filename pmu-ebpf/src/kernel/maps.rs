@@ -20,7 +20,10 @@ use pmu_common::{
 };
 
 use super::Task;
-use crate::state::{Call, Calls, Cpu, GoCallKey, Pace, Scratch, Waits};
+use crate::{
+    scratch::Scratch,
+    state::{Call, Calls, Cpu, GoCallKey, Pace, Waits},
+};
 
 #[map]
 pub static RECORDS: PerfEventByteArray = PerfEventByteArray::new(0);

@@ -4,16 +4,20 @@
 //! pointer. The safety comments say what it checks.
 
 pub mod atomic;
+mod cgroup;
 mod constants;
 mod context;
 pub mod helpers;
 pub mod maps;
 mod object;
 mod task;
+mod user;
 
+pub use cgroup::Cgroup;
 pub use constants::{config, hook, layout, shared};
 pub use context::{Context, Output, Sequence};
-pub use task::{Cgroup, Memory, Task};
+pub use task::Task;
+pub use user::Memory;
 
 #[unsafe(link_section = "license")]
 #[unsafe(no_mangle)]

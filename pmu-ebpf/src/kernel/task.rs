@@ -1,8 +1,8 @@
-//! Tasks, and what hangs from them.
+//! Tasks.
 
 use aya_ebpf::helpers::generated as raw;
 
-use super::{config, helpers, layout, object::Object, shared};
+use super::{Cgroup, Memory, config, helpers, layout, object::Object, shared, user::Registers};
 
 const PF_EXITING: u32 = 0x04;
 const PF_IO_WORKER: u32 = 0x10;
@@ -254,114 +254,5 @@ impl Task {
         let queue = self.0.follow(layout().task_queue)?;
         let counter = queue.as_ptr() as u64 + u64::from(layout().queue_throttled_ns);
         Some((counter, queue.load::<u32>(layout().queue_throttles) != 0))
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Cgroup(pub(super) Object);
-
-impl Cgroup {
-    #[inline(always)]
-    pub fn id(self) -> u64 {
-        self.0
-            .follow(layout().cgroup_node)
-            .map_or(0, |node| node.load(layout().node_id))
-    }
-
-    #[inline(always)]
-    pub fn parent(self) -> Option<Self> {
-        self.0
-            .follow(layout().cgroup_parent)?
-            .follow(layout().state_cgroup)
-            .map(Self)
-    }
-
-    #[inline(always)]
-    pub fn address(self) -> u64 {
-        self.0.as_ptr() as u64
-    }
-
-    #[inline(always)]
-    pub fn hierarchy(self) -> u64 {
-        self.0.load(layout().cgroup_hierarchy)
-    }
-
-    /// For an address whose type the verifier has forgotten. What cannot be read is 0.
-    #[inline(always)]
-    pub fn read(address: u64) -> CgroupFields {
-        let field = |object: u64, offset: u32| {
-            helpers::read_kernel(object + u64::from(offset)).unwrap_or(0)
-        };
-        let node = field(address, layout().cgroup_node);
-        CgroupFields {
-            id: field(node, layout().node_id),
-            name_address: field(node, layout().node_name),
-            parent_address: field(
-                field(address, layout().cgroup_parent),
-                layout().state_cgroup,
-            ),
-        }
-    }
-}
-
-pub struct CgroupFields {
-    pub id: u64,
-    pub name_address: u64,
-    pub parent_address: u64,
-}
-
-macro_rules! fields {
-    ($type:ident { $($name:ident: $offset:ident,)* }) => {
-        #[derive(Clone, Copy)]
-        pub struct $type(Object);
-
-        impl $type {
-            $(#[inline(always)]
-            pub fn $name(self) -> u64 {
-                self.0.load(layout().$offset)
-            })*
-        }
-    };
-}
-
-fields!(Memory {
-    arguments_start: mm_arg_start,
-    arguments_end: mm_arg_end,
-    code_start: mm_start_code,
-    code_end: mm_end_code,
-    stack_start: mm_start_stack,
-    mmap_base: mm_mmap_base,
-    executable_pages: mm_exec_pages,
-});
-
-fields!(Registers {
-    ip: regs_ip,
-    sp: regs_sp,
-    fp: regs_fp,
-    goroutine: regs_goroutine,
-});
-
-impl Registers {
-    #[inline(always)]
-    pub fn lr(self) -> u64 {
-        if layout().regs_lr == 0 {
-            0
-        } else {
-            self.0.load(layout().regs_lr)
-        }
-    }
-
-    #[inline(always)]
-    pub fn bx_and_di(self) -> (u64, u64) {
-        if layout().regs_bx == 0 {
-            (0, 0)
-        } else {
-            (self.0.load(layout().regs_bx), self.0.load(layout().regs_di))
-        }
-    }
-
-    #[inline(always)]
-    pub fn syscall(self) -> u64 {
-        self.0.load::<u32>(layout().regs_syscall).into()
     }
 }

@@ -1,90 +1,25 @@
 //! Spans: a call's value is its thread's counter at the end, less that at the start.
 
 pub mod function;
+mod thread;
+mod values;
 
-use pmu_common::{
-    BUCKET_BITS, Header, MAX_SPAN_EVENTS, SPAN_SLOTS, TallyKey, TallyRecord, VerdictRecord, WALL,
-    kind, loss, read, record_kind,
+use pmu_common::{Header, SPAN_SLOTS, TallyRecord, VerdictRecord, kind, loss, record_kind};
+
+pub use self::thread::{add, switch};
+use self::{
+    function::Frame,
+    thread::{catch_up, read_edge},
+    values::{add_counters, add_value, tally_for},
 };
-
-use self::function::Frame;
 use crate::{
-    announce::{self, Whose},
-    counter::{self, Moment},
     kernel::{
-        Context, Output, Task, atomic, config, hook,
+        Context, Output, Task, config, hook,
         maps::{self, CALLS, Entries, GO_CALLS},
-        opaque,
     },
-    missed,
     state::{Call, Calls, Cpu, GoCallKey, lose},
-    tally, target,
+    tally,
 };
-
-/// Stops the counters of the task that leaves the CPU, and starts those of the next.
-#[inline(always)]
-pub fn switch(cpu: &mut Cpu, previous: Task, next: Task, moment: &mut Moment) {
-    let (mut leaving, arriving) = (CALLS.of(previous), CALLS.of(next));
-    if let Some(calls) = &mut leaving {
-        catch_up(cpu, previous, calls);
-    // Left to itself, the compiler would OR the two pointers, which the verifier forbids.
-    } else if opaque(arriving.is_some().into()) == 0 && !missed::wants_spare_reading(cpu) {
-        cpu.is_fresh = 0;
-        return;
-    }
-    counter::each(|index, counter| {
-        cpu.last[index] = moment.read(cpu, index, counter).unwrap_or_default()
-    });
-    cpu.is_fresh = 1;
-    if let Some(calls) = leaving {
-        shift(cpu, calls, u64::wrapping_add);
-    }
-    if let Some(calls) = arriving.filter(|calls| is_out(calls)) {
-        shift(cpu, calls, u64::wrapping_sub);
-    }
-}
-
-#[inline(always)]
-fn is_out(calls: &Calls) -> bool {
-    atomic::load(&calls.switches) % 2 == 1
-}
-
-/// Stops or starts a thread's counters, at the CPU's last reading.
-#[inline(always)]
-fn shift(cpu: &Cpu, calls: &mut Calls, operation: impl Fn(u64, u64) -> u64) {
-    counter::each(|index, counter| {
-        if let Some(offset) = calls.offsets.get_mut(index) {
-            counter::words(counter, offset, &cpu.last[index], |offset, now| {
-                *offset = operation(*offset, now)
-            });
-        }
-    });
-    calls.switches += 1;
-}
-
-/// Starts the current thread's counters, if the switch to it was not reported.
-#[inline(always)]
-fn catch_up(cpu: &mut Cpu, current: Task, calls: &mut Calls) {
-    #[inline(never)]
-    fn start_late(cpu: &mut Cpu, current: Task, calls: &mut Calls) {
-        missed::rewind(cpu, current);
-        shift(cpu, calls, u64::wrapping_sub);
-    }
-    if is_out(calls) {
-        start_late(cpu, current, calls);
-    }
-}
-
-/// Counts a hit or a wait for the task's open calls.
-#[inline(always)]
-pub fn add(task: Task, event: u32, amount: u64) {
-    if let Some(offset) = CALLS
-        .of(task)
-        .and_then(|calls| calls.offsets.get_mut(opaque(event as usize)))
-    {
-        atomic::add(&mut offset.count, amount);
-    }
-}
 
 #[inline(always)]
 fn is_go(slot: usize) -> bool {
@@ -164,59 +99,6 @@ fn send_verdict(context: Context, call: &Call, keep: bool) {
             lose(loss::SAMPLES);
         }
     }
-}
-
-/// Reads the thread's own counters into `call`.
-#[inline(always)]
-fn read_edge(
-    cpu: &Cpu,
-    switches: &u64,
-    offsets: &[pmu_common::Reading; MAX_SPAN_EVENTS],
-    call: &mut Call,
-) {
-    // A probe's program can be preempted, which changes the offsets.
-    for _ in 0..2 {
-        let (before, mut moment) = (atomic::load(switches), Moment::now());
-        call.at_ns = moment.ns();
-        counter::each_unrolled(
-            #[inline(always)]
-            |index, counter| {
-                if let Some((reading, offset)) =
-                    call.readings.get_mut(index).zip(offsets.get(index))
-                {
-                    let now = moment.read(cpu, index, counter).unwrap_or_default();
-                    counter::words(counter, reading, &now, |reading, now| *reading = now);
-                    counter::words(counter, reading, offset, |reading, offset| {
-                        *reading = reading.wrapping_add(offset)
-                    });
-                }
-            },
-        );
-        if atomic::load(switches) == before {
-            break;
-        }
-    }
-}
-
-#[inline(always)]
-fn tally_for(context: Context, cpu: &Cpu, task: Task, span: u64, kind: u8) -> TallyRecord {
-    announce::owner(context, cpu, task, config().counted, Whose::Current);
-    let mut slot = target::slot(
-        cpu,
-        target::owner(task, config().counted),
-        WALL.into(),
-        kind,
-    );
-    slot.span = span as u16;
-    tally::record(
-        TallyKey {
-            slot,
-            stack: 0,
-            preemptor: 0,
-        },
-        1,
-        0,
-    )
 }
 
 /// Begins a call, unless this is the recursion of an open one. One that was left open stays unfinished.
@@ -301,44 +183,4 @@ pub fn end(context: Context, cpu: &mut Cpu, task: Task, height: u64) {
     if is_go(slot) {
         let _ = GO_CALLS.remove(go_key(task, slot));
     }
-}
-
-#[inline(always)]
-fn add_counters(context: Context, record: &mut TallyRecord, start: &Call, end: &mut Call) {
-    counter::each_unrolled(
-        #[inline(always)]
-        |index, counter| {
-            let Some((growth, start)) = end.readings.get_mut(index).zip(start.readings.get(index))
-            else {
-                return;
-            };
-            counter::words(counter, growth, start, |end, start| {
-                *end = (end.wrapping_sub(start) as i64).max(0) as u64
-            });
-            record.key.slot.event = index as u16;
-            let mut value = growth.count;
-            if counter.read == read::TIMED {
-                (record.key.slot.kind, record.key.stack) = (kind::RUNNING, 0);
-                (record.tally.weight, record.tally.hits) = (growth.running, growth.enabled);
-                tally::add(context, record);
-                if growth.running == 0 {
-                    return;
-                } else if growth.running < growth.enabled {
-                    value = counter::scale(value, growth.enabled, growth.running);
-                }
-            }
-            add_value(context, record, value);
-        },
-    );
-}
-
-#[inline(always)]
-fn add_value(context: Context, record: &mut TallyRecord, value: u64) {
-    let below_top_bit = [1, 2, 4, 8, 16, 32]
-        .iter()
-        .fold(value, |bits, shift| bits | bits >> shift);
-    (record.key.slot.kind, record.key.stack) =
-        (kind::BUCKET, value & !(below_top_bit >> BUCKET_BITS));
-    (record.tally.weight, record.tally.hits) = (value, 1);
-    tally::add(context, record);
 }

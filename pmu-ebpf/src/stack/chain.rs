@@ -6,7 +6,7 @@ use super::memory::PAGE;
 use crate::{
     announce::mix,
     kernel::{Context, Output, helpers, hook, opaque},
-    state::{CHAIN_FRAMES, Scratch},
+    scratch::{CHAIN_FRAMES, Scratch},
 };
 
 const WINDOW: u64 = PAGE;

@@ -5,7 +5,7 @@ use pmu_common::{Header, record_kind};
 use crate::{
     announce::mix,
     kernel::{Context, Memory, Output, Task, config, helpers, hook, opaque},
-    state::{PAGE_WORDS, PIECE_PAGES, Scratch},
+    scratch::{PAGE_WORDS, PIECE_PAGES, Scratch},
 };
 
 pub const PAGE: u64 = PAGE_WORDS as u64 * 8;

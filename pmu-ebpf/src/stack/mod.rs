@@ -9,7 +9,8 @@ pub use self::memory::place;
 use crate::{
     announce::{Mark, mix},
     kernel::{Context, Output, Sequence, Task, config, hook},
-    state::{Cpu, LEVELS, Scratch, lose},
+    scratch::{LEVELS, Scratch},
+    state::{Cpu, lose},
 };
 
 /// Returns the stack's id. `ip` is where a counter says that the event happened, or 0.

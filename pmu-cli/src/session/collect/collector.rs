@@ -1,27 +1,25 @@
 //! Ends epochs, and takes what the programs have gathered out of the maps and buffers.
 
 use std::{
-    fs::File,
-    io::{self, Read},
-    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    io,
+    os::fd::{AsFd, BorrowedFd},
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
-use pmu_common::{FLUSHED, Flush, Reading, Slot, TallyKey, cpu_state, loss};
+use anyhow::Result;
+use pmu_common::{Flush, Reading, Slot, TallyKey, cpu_state, loss};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Losses, Named, Stacks, Sums, Who, buffers, inbox::Inbox, record};
+use super::{Losses, Named, Stacks, Sums, Who, buffers, inbox::Inbox, record, sums::OpenCalls};
 use crate::{
     host::{btf::Btf, cpus},
     profile::reconcile,
     session::{
         Request, Target,
         blueprint::{Blueprint, Nature},
-        kernel::{Attached, CpuEvents, PerfEvents, Programs, Shared, Table, Taken},
+        kernel::{Attached, Control, CpuEvents, PerfEvents, Programs, Shared, Table, Taken},
     },
-    sys::bpf,
 };
 
 /// How long names and stacks stay marked as sent, and so about how long dead ones are kept.
@@ -36,8 +34,6 @@ const CAUSES: [&str; loss::CAUSES] = [
     "tail_calls",
     "switches",
 ];
-const FLUSH_TRIES: u32 = 50_000;
-const FLUSH_PAUSE: Duration = Duration::from_micros(50);
 /// Stands for the CPU of a record that an iterator wrote.
 const NO_CPU: u32 = u32::MAX;
 
@@ -60,8 +56,7 @@ pub struct Collector {
     readings: Table<Slot>,
     tallies: Table<TallyKey>,
     shared: Arc<Shared>,
-    flush: Arc<OwnedFd>,
-    survey: Option<Arc<OwnedFd>>,
+    control: Control,
     perf_events: PerfEvents,
     attached: Attached,
     cpus: Vec<CpuEvents>,
@@ -71,8 +66,7 @@ pub struct Collector {
     /// By the monotonic clock, and what turns that into the time of day.
     cut_ns: u64,
     to_wall_ns: i64,
-    /// For each key, calls begun less calls ended.
-    open_calls: foldhash::HashMap<Who, i64>,
+    open_calls: OpenCalls,
 }
 
 fn now_ns(clock: ClockId) -> u64 {
@@ -100,11 +94,7 @@ impl Collector {
             readings: Table::map(programs.maps.get("READINGS"), blueprint.sizes.readings)?,
             tallies: Table::map(programs.maps.get("TALLIES"), blueprint.sizes.tallies)?,
             shared,
-            flush: programs.plain("flush")?,
-            survey: blueprint
-                .needs_survey()
-                .then(|| programs.iterator("survey", blueprint.scheduler, kernel))
-                .transpose()?,
+            control: Control::load(programs, &blueprint, kernel)?,
             perf_events,
             attached: Attached::default(),
             cpus,
@@ -113,7 +103,7 @@ impl Collector {
             generation_began: Instant::now(),
             cut_ns: 0,
             to_wall_ns: 0,
-            open_calls: foldhash::HashMap::default(),
+            open_calls: OpenCalls::default(),
             blueprint,
         })
     }
@@ -146,7 +136,7 @@ impl Collector {
         self.cut_ns = now_ns(ClockId::Monotonic);
         self.to_wall_ns = now_ns(ClockId::Realtime) as i64 - self.cut_ns as i64;
         self.flush_all(true)?;
-        let surveyed = self.survey()?;
+        let surveyed = self.control.survey()?;
         self.inbox.messages(NO_CPU, &surveyed);
         Ok(())
     }
@@ -180,7 +170,7 @@ impl Collector {
     pub fn tend(&mut self) -> Result<()> {
         if self.generation_began.elapsed() >= GENERATION {
             // Sleepers' stacks are used once more, so that they are not forgotten.
-            let (_, surveyed) = self.end_epoch(true, Self::survey)?;
+            let (_, surveyed) = self.end_epoch(true, Control::survey)?;
             self.inbox.messages(NO_CPU, &surveyed);
             self.generation_began = Instant::now();
             self.inbox.start_generation(self.inbox.names.generation + 1);
@@ -213,35 +203,7 @@ impl Collector {
             epoch: self.epoch.into(),
             generation: self.inbox.names.generation,
         };
-        for _ in 0..FLUSH_TRIES {
-            match bpf::run(&self.flush, &arguments, Some(cpu)) {
-                Ok(status) if status != FLUSHED => std::thread::sleep(FLUSH_PAUSE),
-                // The CPU is offline; its last task was charged when it left.
-                Err(error) if error.raw_os_error() == Some(libc::ENXIO) => return Ok(()),
-                result => {
-                    return result
-                        .map(drop)
-                        .with_context(|| format!("cannot read the counters of CPU {cpu}"));
-                }
-            }
-        }
-        anyhow::bail!(
-            "cannot read the counters of CPU {cpu}: the kernel does not run the program there"
-        )
-    }
-
-    /// Charges the waits that are still going on. Gives the records that this wrote.
-    fn survey(&self) -> io::Result<Vec<u8>> {
-        let mut written = Vec::new();
-        if let Some(program) = &self.survey {
-            let mut tasks = File::from(bpf::iterate(program)?);
-            // The kernel takes a break after a million tasks.
-            while tasks
-                .read_to_end(&mut written)
-                .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
-            {}
-        }
-        Ok(written)
+        self.control.flush(cpu, &arguments)
     }
 
     pub fn drain(&mut self) -> Result<()> {
@@ -252,14 +214,14 @@ impl Collector {
     fn end_epoch<T>(
         &mut self,
         keeps_running: bool,
-        at_its_end: impl FnOnce(&Self) -> io::Result<T>,
+        at_its_end: impl FnOnce(&Control) -> io::Result<T>,
     ) -> Result<(u64, T)> {
         let (ended, begun) = (self.epoch, self.epoch.wrapping_add(1));
         let (mut readings, mut tallies) = (Taken::default(), Taken::default());
         // The new epoch gets the cells of the one before the last.
         self.readings.take(begun, true, &mut readings);
         self.tallies.take(begun, true, &mut tallies);
-        let given = at_its_end(self)?;
+        let given = at_its_end(&self.control)?;
         self.epoch = begun;
         self.flush_all(keeps_running)?;
         let ended_ns = now_ns(ClockId::Monotonic);
@@ -281,7 +243,7 @@ impl Collector {
     }
 
     pub fn cut(&mut self, is_last: bool) -> Result<Delta> {
-        let (ended_ns, surveyed) = self.end_epoch(!is_last, Self::survey)?;
+        let (ended_ns, surveyed) = self.end_epoch(!is_last, Control::survey)?;
         self.take_uncore();
         let cpus = &mut self.cpus;
         self.inbox.time_readings(|cpu, event| {
@@ -293,7 +255,12 @@ impl Collector {
         self.inbox.messages(NO_CPU, &surveyed);
         self.take_losses();
         let sums = std::mem::take(&mut self.inbox.sums);
-        let unfinished = self.unfinished(&sums, is_last);
+        self.open_calls.update(&sums);
+        let unfinished = if is_last {
+            self.open_calls.list()
+        } else {
+            Vec::new()
+        };
         if is_last {
             self.inbox.stacks.forget_all();
         }
@@ -358,18 +325,6 @@ impl Collector {
                 &self.shared.take_unowned(event),
             );
         }
-    }
-
-    fn unfinished(&mut self, sums: &Sums, is_last: bool) -> Vec<(Who, u64)> {
-        for (who, calls) in &sums.calls {
-            // A call may end on another CPU.
-            *self.open_calls.entry(Who { cpu: 0, ..*who }).or_default() +=
-                calls.begun as i64 - (calls.fast + calls.wall.count) as i64;
-        }
-        self.open_calls.retain(|_, open| *open != 0);
-        let open = self.open_calls.iter().filter(|_| is_last);
-        open.filter_map(|(&who, &open)| Some((who, u64::try_from(open).ok()?)))
-            .collect()
     }
 
     /// A CPU's events stay off when it comes back, so they are opened anew.

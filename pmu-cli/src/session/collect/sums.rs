@@ -81,3 +81,24 @@ impl Sums {
             .chain(self.calls.keys())
     }
 }
+
+/// For each key, calls begun less calls ended.
+#[derive(Default)]
+pub struct OpenCalls(HashMap<Who, i64>);
+
+impl OpenCalls {
+    pub fn update(&mut self, sums: &Sums) {
+        for (who, calls) in &sums.calls {
+            // A call may end on another CPU.
+            *self.0.entry(Who { cpu: 0, ..*who }).or_default() +=
+                calls.begun as i64 - (calls.fast + calls.wall.count) as i64;
+        }
+        self.0.retain(|_, open| *open != 0);
+    }
+
+    pub fn list(&self) -> Vec<(Who, u64)> {
+        let open = self.0.iter();
+        open.filter_map(|(&who, &open)| Some((who, u64::try_from(open).ok()?)))
+            .collect()
+    }
+}

@@ -1,4 +1,4 @@
-//! Creates the maps, and loads copies of the programs.
+//! Loads copies of the programs.
 //!
 //! aya parses and links the object. Its loader is not used, since it cannot load a program twice
 //! with different constants, and it builds all of the kernel's BTF first.
@@ -10,44 +10,28 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use aya::maps::MapData;
+
 use aya_obj::{
     EbpfSectionKind, Object, ProgramSection,
     btf::BtfFeatures,
-    generated::{BPF_F_MMAPABLE, BPF_PSEUDO_MAP_VALUE, bpf_attach_type, bpf_prog_type},
+    generated::{BPF_PSEUDO_MAP_VALUE, bpf_attach_type, bpf_prog_type},
 };
 use bytemuck::{Zeroable, bytes_of};
-use pmu_common::{Cell, Config, Hook, Reading, SCRATCH_LEVELS, Slot};
+use pmu_common::{Config, Hook};
 
 use super::{
     features::{TASK_ITERATOR, refusal, require_helpers},
-    specialize::specialize,
+    maps::{Maps, create},
+    specialize::{LOAD_WIDE, specialize},
 };
 use crate::{
     host::{btf::Btf, process::descriptor_info},
     session::blueprint::Sizes,
-    sys::bpf::{self, Map},
+    sys::bpf,
 };
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../../bpf/pmu-ebpf.o");
 const HOOK: &str = ".rodata.hook";
-const LOAD_WIDE: u8 = 0x18;
-
-pub struct Maps(HashMap<String, Map>);
-
-impl Maps {
-    /// Panics for a name that is not in the object.
-    pub fn get(&self, name: &str) -> &Map {
-        &self.0[name]
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.0
-            .values()
-            .map(|map| descriptor_info(map, "memlock"))
-            .sum()
-    }
-}
 
 pub struct Programs {
     object: Object,
@@ -83,21 +67,19 @@ impl Programs {
         let btf = bpf::load_btf(&btf.to_bytes()).map_err(|error| refusal("load BTF", &error))?;
 
         let mut definitions = std::mem::take(&mut object.maps);
-        let mut maps = HashMap::new();
-        for (name, definition) in &mut definitions {
-            resize(name, definition, config, sizes);
-            let map = create(name, definition, &btf)
-                .map_err(|error| refusal(&format!("create the map {name}"), &error))?;
-            maps.insert(name.clone(), map);
-        }
+        let maps = Maps::create(&mut definitions, config, sizes, &btf)?;
         let text = object
             .functions
             .keys()
             .map(|&(section, _)| section)
             .collect();
-        let placed = definitions
-            .iter()
-            .map(|(name, definition)| (name.as_str(), maps[name].as_fd().as_raw_fd(), definition));
+        let placed = definitions.iter().map(|(name, definition)| {
+            (
+                name.as_str(),
+                maps.get(name).as_fd().as_raw_fd(),
+                definition,
+            )
+        });
         object.relocate_maps(placed, &text)?;
         object.relocate_calls(&text)?;
         let hook_definition = definitions
@@ -107,14 +89,19 @@ impl Programs {
             .iter()
             .filter(|(_, definition)| definition.section_kind() == EbpfSectionKind::Rodata);
         let constants = frozen
-            .map(|(name, definition)| (maps[name].as_fd().as_raw_fd(), definition.data().to_vec()))
+            .map(|(name, definition)| {
+                (
+                    maps.get(name).as_fd().as_raw_fd(),
+                    definition.data().to_vec(),
+                )
+            })
             .collect();
         Ok(Self {
             object,
             btf,
             hook_definition,
             constants,
-            maps: Arc::new(Maps(maps)),
+            maps: Arc::new(maps),
             loaded: HashMap::new(),
         })
     }
@@ -216,53 +203,6 @@ impl Programs {
         self.loaded.insert((name, hook), loaded.clone());
         Ok(loaded)
     }
-}
-
-fn resize(name: &str, definition: &mut aya_obj::Map, config: &Config, sizes: &Sizes) {
-    let page = rustix::param::page_size() as u32;
-    let entries = match name {
-        "RECORDS" | "CPUS" => config.cpus,
-        "COUNTERS" => config.cpus * config.counter_count,
-        "SCRATCH" => config.cpus * SCRATCH_LEVELS,
-        "DOORBELL" => page,
-        "AYA_LOGS" if !log::log_enabled!(log::Level::Debug) => page,
-        "PACES" => sizes.paces,
-        "SENT" => sizes.sent_buckets,
-        "TALLIES" => 2 * sizes.tallies,
-        "GO_CALLS" => sizes.go_calls,
-        "READINGS" => {
-            let readings = config.counter_count.max(1) as usize * size_of::<Reading>();
-            definition.set_value_size((size_of::<Cell<Slot, ()>>() + readings) as u32);
-            2 * sizes.readings
-        }
-        _ => {
-            if let aya_obj::Map::Legacy(map) = definition
-                && map.section_kind == EbpfSectionKind::Bss
-            {
-                map.def.map_flags |= BPF_F_MMAPABLE;
-            }
-            return;
-        }
-    };
-    definition.set_max_entries(entries.max(1));
-}
-
-fn create(name: &str, definition: &aya_obj::Map, btf: &OwnedFd) -> std::io::Result<Map> {
-    if matches!(name, "RECORDS" | "COUNTERS") {
-        return Map::new(bpf::create_perf_event_array(definition.max_entries())?);
-    }
-    let created = MapData::create(definition.clone(), name, Some(btf.as_fd())).map_err(
-        |error| match error {
-            aya::maps::MapError::CreateError { io_error, .. } => io_error,
-            other => std::io::Error::other(other),
-        },
-    )?;
-    let map = Map::new(created.fd().as_fd().try_clone_to_owned()?)?;
-    if definition.section_kind() == EbpfSectionKind::Rodata {
-        map.set(&0u32, definition.data())?;
-        map.freeze()?;
-    }
-    Ok(map)
 }
 
 fn rejection(program: &bpf::Program, error: &std::io::Error) -> anyhow::Error {

@@ -1,6 +1,13 @@
 //! pmutrace's side of the programs' hash tables.
 
-use std::{io, marker::PhantomData, sync::atomic::Ordering::Relaxed};
+use std::{
+    io,
+    marker::PhantomData,
+    sync::atomic::{
+        Ordering::{Acquire, Relaxed},
+        fence,
+    },
+};
 
 use bytemuck::Pod;
 
@@ -47,7 +54,7 @@ impl<K: Pod> Table<K> {
                 into.values
                     .extend(value.iter().map(|word| word.swap(0, Relaxed)));
                 // A key is written before anything is added to its value.
-                std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+                fence(Acquire);
                 let mut copy = K::zeroed();
                 let words: &mut [u64] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut copy));
                 for (word, key) in words.iter_mut().zip(key) {

@@ -12,6 +12,7 @@ mod tests;
 use aya_obj::Function;
 
 use self::instruction::Instruction;
+pub use self::instruction::LOAD_WIDE;
 
 /// The contents of the frozen map with this descriptor.
 pub type Constants<'a> = &'a dyn Fn(i32) -> Option<&'a [u8]>;
@@ -24,15 +25,19 @@ pub fn specialize(program: &mut Function, constants: Constants) {
         .iter()
         .map(|function| function.insn_off as usize)
         .collect();
-    let mut is_kept = vec![false; code.len()];
-    let mut called = vec![0];
-    while let Some(start) = called.pop() {
-        let end = starts
+    let length = code.len();
+    let end_of = |start| {
+        starts
             .iter()
             .copied()
             .filter(|&next| next > start)
             .min()
-            .unwrap_or(code.len());
+            .unwrap_or(length)
+    };
+    let mut is_kept = vec![false; length];
+    let mut called = vec![0];
+    while let Some(start) = called.pop() {
+        let end = end_of(start);
         let (body, is_kept) = (&mut code[start..end], &mut is_kept[start..end]);
         if is_kept.contains(&true) {
             continue;
@@ -48,12 +53,7 @@ pub fn specialize(program: &mut Function, constants: Constants) {
     let moved = prune::compact(&mut code, &is_kept, &jumps);
     functions.retain_mut(|function| {
         let start = function.insn_off as usize;
-        let end = starts
-            .iter()
-            .copied()
-            .filter(|&next| next > start)
-            .min()
-            .unwrap_or(is_kept.len());
+        let end = end_of(start);
         function.insn_off = moved[start] as u32;
         moved[end] > moved[start]
     });

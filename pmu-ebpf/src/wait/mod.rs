@@ -1,15 +1,19 @@
 //! `off-cpu` and `runqueue-wait`: each thread's phase, and what it is charged when that ends.
 
+mod preemptor;
+
 use core::num::NonZeroU64;
 
-use pmu_common::{IDLE, QUOTA, TallyKey, TallyRecord, by, cpu_state, kind, loss};
+use pmu_common::{cpu_state, kind, loss};
 
+pub use self::preemptor::take_turn;
+use self::preemptor::{blame, names_preemptors};
 use crate::{
     announce::{self, Mark, Whose},
-    counter::{self, Moment},
+    counter::Moment,
     kernel::{Context, Task, atomic, config, helpers, maps::WAITS, opaque},
     pace, span, stack,
-    state::{Cpu, SITES, Site, TURNS, Turn, Waits, lose},
+    state::{Cpu, SITES, Site, Waits, lose},
     tally,
     target::{self, STACK_KEYS},
 };
@@ -32,11 +36,6 @@ pub fn keys() -> u32 {
     } else {
         config().counted
     }
-}
-
-#[inline(always)]
-fn names_preemptors() -> bool {
-    config().counted & by::PREEMPTOR != 0
 }
 
 #[inline(always)]
@@ -175,12 +174,7 @@ fn charge(context: Context, cpu: &Cpu, task: Task, waits: &mut Waits, before: u6
         let length = end.saturating_sub(before & !PHASE);
         let mut slot = target::slot(host, target::owner(task, keys()), event - 1, kind::EXACT);
         slot.epoch = cpu.epoch as u8;
-        let key = TallyKey {
-            slot,
-            stack: waits.stack,
-            preemptor: 0,
-        };
-        let mut record = tally::record(key, length, waits.is_fresh);
+        let mut record = tally::record(slot, waits.stack, length, waits.is_fresh);
         if config().span_slots != 0 {
             span::add(task, event - 1, length);
             record.key.slot.kind = kind::SAMPLED;
@@ -197,68 +191,4 @@ fn charge(context: Context, cpu: &Cpu, task: Task, waits: &mut Waits, before: u6
         }
     }
     note_queue(waits, task);
-}
-
-/// Splits a run-queue wait between the cgroup's own quota and the cgroups that held the CPU.
-#[inline(always)]
-fn blame(context: Context, host: &Cpu, task: Task, waits: &Waits, record: &mut TallyRecord) {
-    let length = record.tally.weight;
-    let throttled = match task.quota() {
-        Some((_, true)) if phase(waits) == QUEUED => length,
-        _ => helpers::read_kernel::<u64>(waits.quota_counter)
-            .unwrap_or(0)
-            .saturating_sub(waits.quota_ns)
-            .min(length),
-    };
-    let mut give = |preemptor, amount| {
-        if amount != 0 {
-            (record.key.preemptor, record.tally.weight) = (preemptor, amount);
-            tally::add(context, record);
-            record.tally.hits = 0;
-        }
-    };
-    give(QUOTA, throttled);
-    // A wait longer than the turns that are remembered is shared in their proportions.
-    let (end, rest) = (waits.since & !PHASE, length - throttled);
-    // Were the loop to count in turns, not ages, the verifier could not see its end.
-    let turn = |age| &host.turns[(host.turn as usize).wrapping_sub(opaque(age)) % TURNS];
-    let start = (end - rest).max(turn(TURNS - 1).since_ns).min(end);
-    let mut given = 0;
-    for age in 0..TURNS {
-        let since = turn(age).since_ns.max(start).min(end);
-        let is_last = since == start || age == TURNS - 1;
-        let due = if is_last {
-            rest
-        } else {
-            counter::scale(end - since, rest, end - start)
-                .max(given)
-                .min(rest)
-        };
-        give(turn(age).cgroup, due - given);
-        given = due;
-        if is_last {
-            break;
-        }
-    }
-}
-
-/// Notes who holds the CPU from now on.
-#[inline(always)]
-pub fn take_turn(context: Context, cpu: &mut Cpu, task: Task, moment: &mut Moment) {
-    if !names_preemptors() {
-        return;
-    }
-    let cgroup = if task.is_idle() {
-        IDLE
-    } else {
-        task.cgroup_id()
-    };
-    announce::cgroup_of(context, cpu, task);
-    if cpu.turns[opaque(cpu.turn as usize) % TURNS].cgroup != cgroup {
-        cpu.turn += 1;
-        cpu.turns[opaque(cpu.turn as usize) % TURNS] = Turn {
-            cgroup,
-            since_ns: moment.ns(),
-        };
-    }
 }
