@@ -1,6 +1,6 @@
 //! Room for records and copies, which do not fit on a program's 512 bytes of stack.
 
-use pmu_common::{Header, StackRecord, TaskRecord};
+use pmu_common::{Header, StackRecord, TallyRecord, TaskRecord};
 
 use crate::kernel::{
     atomic, helpers,
@@ -36,13 +36,16 @@ pub struct Scratch {
     /// The address that `piece` was copied from, and the last offset in it at which a frame fits.
     pub window_start: u64,
     pub window_reach: u64,
+    /// The sum of the tallies in `chain`.
+    pub spilled: u64,
     /// Puts the tail of `piece` at the start of a cache line.
-    padding: [u64; 4],
+    padding: [u64; 3],
     /// Some of the user stack.
     pub piece: WithTail<Header, { PIECE_PAGES * PAGE_WORDS }>,
     pub stack: WithTail<StackRecord, 127>,
     pub chain: WithTail<Header, { CHAIN_FRAMES * 2 }>,
     pub task: WithTail<TaskRecord, 256>,
+    pub tally: TallyRecord,
 }
 
 impl Scratch {

@@ -36,10 +36,17 @@ pub fn add(context: Context, record: &TallyRecord) {
 
 #[inline(never)]
 fn add_slowly(context: Context, record: &TallyRecord) {
-    match table::find_or_add(&record.key) {
-        Some(sum) => add_to(sum, &record.tally),
-        None => send(context, record),
+    if !add_to_table(record) {
+        send(context, record);
     }
+}
+
+/// Says whether it had room.
+#[inline(always)]
+pub fn add_to_table(record: &TallyRecord) -> bool {
+    table::find_or_add(&record.key)
+        .map(|sum| add_to(sum, &record.tally))
+        .is_some()
 }
 
 #[inline(always)]
@@ -50,12 +57,17 @@ fn add_to(sum: &mut Tally, tally: &Tally) {
     }
 }
 
-/// Sends a tally through the perf buffer. An amount that does not fit still reaches the totals.
+/// Sends a tally through the perf buffer.
 #[inline(never)]
 pub fn send(context: Context, record: &TallyRecord) {
-    if context.send(record, size_of::<TallyRecord>()) {
-        return;
+    if !context.send(record, size_of::<TallyRecord>()) {
+        count_as_lost(record);
     }
+}
+
+/// An amount still reaches the totals.
+#[inline(always)]
+pub fn count_as_lost(record: &TallyRecord) {
     match record.key.slot.kind {
         kind::SAMPLED => lose(loss::SAMPLES),
         kind::COUNTED | kind::EXACT => {

@@ -16,6 +16,7 @@ use crate::{
     kernel::{
         Context, Output, Task, config, hook,
         maps::{self, CALLS, Entries, GO_CALLS},
+        opaque,
     },
     state::{Call, Calls, Cpu, GoCallKey, lose},
     tally,
@@ -58,27 +59,40 @@ fn open_among(task: Task, slot: usize, open: &mut [Call]) -> Option<&mut Call> {
     call.filter(|call| call.span != 0)
 }
 
-#[inline(always)]
-fn slots() -> impl Iterator<Item = usize> {
-    (0..SPAN_SLOTS).take(config().span_slots as usize)
-}
-
 #[inline(never)]
 pub fn is_inside(task: Task) -> bool {
-    slots().any(|slot| open_call(task, slot).is_some())
+    let mut is_inside = false;
+    each_open(task, |_| is_inside = true);
+    is_inside
 }
 
 /// Gives a sample to each open call. If only slow calls are kept, it waits in user space for a verdict.
 #[inline(always)]
 pub fn add_sample(context: Context, task: Task, sample: &mut TallyRecord) {
-    for call in slots().filter_map(|slot| open_call(task, slot)) {
-        sample.key.slot.span = call.span as u16;
-        if config().slower_than_ns == 0 {
-            tally::add(context, sample);
-        } else {
-            call.has_held_samples = 1;
-            sample.call = call.thread ^ call.at_ns;
-            tally::send(context, sample);
+    each_open(
+        task,
+        #[inline(always)]
+        |call| {
+            sample.key.slot.span = call.span as u16;
+            if config().slower_than_ns == 0 {
+                tally::add(context, sample);
+            } else {
+                call.has_held_samples = 1;
+                sample.call = call.thread ^ call.at_ns;
+                tally::send(context, sample);
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn each_open(task: Task, mut visit: impl FnMut(&mut Call)) {
+    for slot in 0..opaque(SPAN_SLOTS) {
+        if slot >= config().span_slots as usize {
+            break;
+        }
+        if let Some(call) = open_call(task, slot) {
+            visit(call);
         }
     }
 }

@@ -6,7 +6,8 @@ use super::{PHASE, QUEUED, phase};
 use crate::{
     announce,
     counter::{self, Moment},
-    kernel::{Context, Task, config, helpers, opaque},
+    kernel::{Context, Output, Task, config, helpers, opaque},
+    scratch::Scratch,
     state::{Cpu, TURNS, Turn, Waits},
     tally,
 };
@@ -27,35 +28,68 @@ pub fn blame(context: Context, host: &Cpu, task: Task, waits: &Waits, record: &m
             .saturating_sub(waits.quota_ns)
             .min(length),
     };
-    let mut give = |preemptor, amount| {
-        if amount != 0 {
-            (record.key.preemptor, record.tally.weight) = (preemptor, amount);
-            tally::add(context, record);
-            record.tally.hits = 0;
-        }
-    };
-    give(QUOTA, throttled);
-    // A wait longer than the turns that are remembered is shared in their proportions.
-    let (end, rest) = (waits.since & !PHASE, length - throttled);
-    // Were the loop to count in turns, not ages, the verifier could not see its end.
-    let turn = |age| &host.turns[(host.turn as usize).wrapping_sub(opaque(age)) % TURNS];
-    let start = (end - rest).max(turn(TURNS - 1).since_ns).min(end);
-    let mut given = 0;
-    for age in 0..TURNS {
+    let undelivered = Scratch::with(|scratch| {
+        (scratch.tally, scratch.filled, scratch.spilled) = (*record, 0, 0);
+        give(scratch, QUOTA, throttled);
+        share_among_turns(
+            scratch,
+            host.number,
+            waits.since & !PHASE,
+            length - throttled,
+        );
+        let size = scratch.filled as usize * 8;
+        let is_delivered = size == 0 || context.send(&scratch.chain.tail, size);
+        Some(if is_delivered { 0 } else { scratch.spilled })
+    });
+    record.tally.weight = undelivered.unwrap_or(length);
+    if record.tally.weight != 0 {
+        tally::count_as_lost(record);
+    }
+}
+
+verified_once! {
+    /// Shares the `length` before `end`. A wait longer than the turns that are remembered is shared
+    /// in their proportions.
+    fn share_among_turns(scratch: &mut Scratch, host: u64, end: u64, length: u64) -> bool {
+        scratch.cursor = 0;
+        (0..opaque(TURNS)).all(|age| give_to_turn(scratch, host, end, length, age as u64))
+    }
+}
+
+verified_once! {
+    /// Says whether some of the wait is left. The cursor is how much has been given.
+    fn give_to_turn(scratch: &mut Scratch, host: u64, end: u64, length: u64, age: u64) -> bool {
+        let Some(host) = Cpu::at(host as u32) else { return false };
+        let turn = |age| &host.turns[opaque(host.turn.wrapping_sub(age) as usize) % TURNS];
+        let oldest = TURNS as u64 - 1;
+        let start = (end - length).max(turn(oldest).since_ns).min(end);
         let since = turn(age).since_ns.max(start).min(end);
-        let is_last = since == start || age == TURNS - 1;
-        let due = if is_last {
-            rest
+        let (given, is_last) = (scratch.cursor, since == start || age == oldest);
+        scratch.cursor = if is_last {
+            length
         } else {
-            counter::scale(end - since, rest, end - start)
-                .max(given)
-                .min(rest)
+            counter::scale(end - since, length, end - start).max(given).min(length)
         };
-        give(turn(age).cgroup, due - given);
-        given = due;
-        if is_last {
-            break;
+        give(scratch, turn(age).cgroup, scratch.cursor - given);
+        !is_last
+    }
+}
+
+verified_once! {
+    /// What finds no room in the table is kept in `chain`, since only the caller can send it.
+    fn give(scratch: &mut Scratch, preemptor: u64, amount: u64) -> bool {
+        const WORDS: usize = size_of::<TallyRecord>() / 8;
+        (scratch.tally.key.preemptor, scratch.tally.tally.weight) = (preemptor, amount);
+        if amount == 0 {
+            return true;
         }
+        let room = scratch.chain.tail.get_mut(opaque(scratch.filled as usize).min(TURNS * WORDS)..);
+        if !tally::add_to_table(&scratch.tally) && let Some(room) = room.and_then(<[u64]>::first_chunk_mut::<WORDS>) {
+            *room = bytemuck::cast(scratch.tally);
+            (scratch.filled, scratch.spilled) = (scratch.filled + WORDS as u64, scratch.spilled + amount);
+        }
+        scratch.tally.tally.hits = 0;
+        true
     }
 }
 
