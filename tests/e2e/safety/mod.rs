@@ -4,6 +4,7 @@ mod limits;
 mod no_harm;
 mod overload;
 mod privilege;
+mod verifier;
 
 use pmutrace_tests::*;
 
@@ -15,6 +16,7 @@ pub fn tests() -> Vec<Test> {
         limits::tests(),
         no_harm::tests(),
         privilege::tests(),
+        verifier::tests(),
     ];
     topics.into_iter().flatten().collect()
 }
