@@ -42,8 +42,19 @@ pub fn check() -> Result<()> {
 
 fn install_and_run(install: &mut Command) -> Result<()> {
     let prefix = tempfile::tempdir()?;
-    // Sharing the folder saves compiling the dependencies again.
-    install.arg("--target-dir").arg(target_dir());
+    // The two installs share their dependencies. Cargo never looks for changes in a git checkout,
+    // so it would also take the first one's pmutrace, or an earlier commit's, for its own.
+    let folder = target_dir().join("install");
+    cargo("clean --release -p pmu-common -p pmutrace --target-dir")
+        .arg(&folder)
+        .check()?;
+    install.arg("--target-dir").arg(folder);
+    // A packaged crate lacks the workspace's profile. With one for both, they build the same, soon.
+    install.envs([
+        ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "1"),
+        ("CARGO_PROFILE_RELEASE_LTO", "false"),
+        ("CARGO_PROFILE_RELEASE_STRIP", "debuginfo"),
+    ]);
     install
         .arg("--root")
         .arg(prefix.path())

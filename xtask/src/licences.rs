@@ -57,6 +57,10 @@ pub fn notices() -> Result<String> {
         let [name, version, licence, manifest] = ["name", "version", "license", "manifest_path"]
             .map(|key| package[key].as_str().unwrap_or_default());
         writeln!(notices, "\n==== {name} {version} ({licence})")?;
+        // A few crates come without their licence's text, which has these names.
+        for author in package["authors"].as_array().into_iter().flatten() {
+            writeln!(notices, "By {}", author.as_str().unwrap_or_default())?;
+        }
         let folder = Path::new(manifest).parent().context("no manifest")?;
         let files: BTreeSet<_> = fs::read_dir(folder)?
             .flatten()

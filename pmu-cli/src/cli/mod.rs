@@ -29,12 +29,15 @@ use clap::{
 
 const EXAMPLES: &str = "\
 Examples:
-  sudo pmutrace -e page-faults --by-stack -- make      where a command faults
-  sudo pmutrace -p 4711 --by-function -d 10            where a process spends its time
-  sudo pmutrace -e cycles,instructions --by-cgroup     which container, until Ctrl-C
-  sudo pmutrace -d 30 -o run.pb.gz -o run.html         a recording, and a flame graph";
+  sudo pmutrace -e page-faults --by-stack -- make
+  sudo pmutrace -p 4711 --by-function -d 10
+  sudo pmutrace -e cycles,instructions --by-cgroup
+  sudo pmutrace -d 30 -o run.pb.gz -o run.html";
 
 /// Shows which cgroup, task and call stack causes a perf event.
+///
+/// It measures the command after `--`, a --pid or a --cgroup. With none of them it measures the
+/// whole machine, until Ctrl-C or the end of --duration.
 #[derive(Parser)]
 #[command(name = "pmutrace", version, args_conflicts_with_subcommands = true)]
 #[command(subcommand_value_name = "SUBCOMMAND", after_help = EXAMPLES)]

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use indexmap::IndexSet;
+
 /// One argument of `--pid`.
 #[derive(Clone, Debug)]
 pub struct Pids(Vec<u32>);
@@ -17,9 +19,25 @@ pub fn parse_pids(text: &str) -> Result<Pids, &'static str> {
 }
 
 pub fn all_pids(arguments: &[Pids]) -> Vec<u32> {
-    arguments.iter().flat_map(|it| &it.0).copied().collect()
+    let distinct: IndexSet<u32> = arguments.iter().flat_map(|it| &it.0).copied().collect();
+    Vec::from_iter(distinct)
 }
 
 pub fn parse_folder(text: &str) -> Result<PathBuf, &'static str> {
     (Some(PathBuf::from(text)).filter(|path| path.is_dir())).ok_or("it is not a folder")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pids_come_as_tools_print_them() {
+        let arguments = ["7\n12\n", "3, 7", " 40 5"].map(|text| parse_pids(text).unwrap());
+        assert_eq!(all_pids(&arguments), [7, 12, 3, 40, 5]);
+        // `-p "$(pgrep nothing)"` must not mean the whole machine.
+        for text in ["", "\n", "nginx", "-1"] {
+            assert!(parse_pids(text).is_err(), "{text}");
+        }
+    }
 }

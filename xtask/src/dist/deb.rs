@@ -36,7 +36,7 @@ pub fn build(
     for (from, to) in [
         (
             "deploy/pmutrace.service",
-            "lib/systemd/system/pmutrace.service",
+            "usr/lib/systemd/system/pmutrace.service",
         ),
         ("deploy/serve.toml", CONFIGURATION),
         ("LICENSE-MIT", "usr/share/doc/pmutrace/copyright"),
@@ -58,7 +58,10 @@ pub fn build(
             "755",
         )?;
     }
-    fs::write(tree.path().join("DEBIAN/control"), control(arch))?;
+    let in_tree = |script: &str| command("sh", "-c").arg(script).current_dir(&tree).read();
+    in_tree("find usr -type f -exec md5sum {} + > DEBIAN/md5sums")?;
+    let kib = in_tree("du -sk etc usr | awk '{ sum += $1 } END { print sum }'")?;
+    fs::write(tree.path().join("DEBIAN/control"), control(arch, &kib))?;
     fs::write(
         tree.path().join("DEBIAN/conffiles"),
         format!("/{CONFIGURATION}\n"),
@@ -73,12 +76,13 @@ pub fn build(
     Ok(package)
 }
 
-fn control(arch: Arch) -> String {
+fn control(arch: Arch, kib: &str) -> String {
     format!(
         "Package: pmutrace\n\
          Version: {VERSION}\n\
          Architecture: {}\n\
          Maintainer: The pmutrace contributors\n\
+         Installed-Size: {kib}\n\
          Section: devel\n\
          Priority: optional\n\
          Description: which cgroup, task and call stack causes a perf event\n \
