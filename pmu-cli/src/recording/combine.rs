@@ -64,8 +64,9 @@ pub fn covered_ns(mut times: Vec<(i64, u64)>) -> u64 {
 
 fn check_units(known: &[EventInfo], events: &[EventInfo]) -> Result<()> {
     let clashes = |event: &&EventInfo| {
-        let differs = |it: &EventInfo| it.unit != event.unit || it.scale != event.scale;
-        known.iter().any(|it| it.name == event.name && differs(it))
+        let mut namesakes = known.iter().filter(|it| it.name == event.name).peekable();
+        namesakes.peek().is_some()
+            && !namesakes.any(|it| it.unit == event.unit && it.scale == event.scale)
     };
     match events.iter().find(clashes) {
         Some(EventInfo { name, .. }) => Err(bad_input!(
