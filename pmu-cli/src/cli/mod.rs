@@ -87,14 +87,17 @@ fn with_our_tip(mut error: clap::Error) -> clap::Error {
     if error.kind() != ErrorKind::UnknownArgument {
         return error;
     }
-    let word = error.get(ContextKind::InvalidArg).map(ToString::to_string);
-    let first = env::args_os().nth(1).unwrap_or_default();
-    let is_measuring = Cli::command().find_subcommand(first).is_none();
-    let tip = (word.filter(|word| is_measuring && !word.starts_with('-')))
-        .map(|_| "a command to measure goes after '--': pmutrace [OPTIONS] -- COMMAND".into());
-    error.insert(
-        ContextKind::Suggested,
-        ContextValue::StyledStrs(Vec::from_iter(tip)),
-    );
+    error.remove(ContextKind::Suggested);
+    let word = (error.get(ContextKind::InvalidArg)).map_or(String::new(), ToString::to_string);
+    let (cli, first) = (Cli::command(), env::args_os().nth(1).unwrap_or_default());
+    if !word.starts_with('-') && cli.find_subcommand(&first).is_none() {
+        let mut tips =
+            vec!["a command to measure goes after '--': pmutrace [OPTIONS] -- COMMAND".into()];
+        if first == *word {
+            let names = Vec::from_iter(cli.get_subcommands().map(clap::Command::get_name));
+            tips.push(format!("pmutrace's own are {}", names.join(", ")).into());
+        }
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(tips));
+    }
     error
 }

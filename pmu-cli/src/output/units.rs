@@ -96,6 +96,7 @@ pub fn share(part: u64, whole: u64) -> String {
 pub fn metric(metric: &Metric, value: Option<f64>) -> String {
     match value {
         Some(value) if metric.unit == "%" => format!("{}%", decimal(value)),
+        Some(value) if metric.unit == "ns" => duration(value),
         Some(value) => format!("{} {}", decimal(value), super::text::safe(&metric.unit))
             .trim_end()
             .to_owned(),
