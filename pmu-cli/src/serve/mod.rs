@@ -71,7 +71,9 @@ pub async fn run(
     let what = format!("{} for {}", first.event_names().join(", "), first.target);
     let store = Rc::new(RefCell::new(Store::new(&options, watches, &feed, first)?));
     let address = listener.local_addr()?;
-    say!("Measuring {}, at http://{address}", text::safe(&what));
+    // In one write, since a script that waits for its start goes on to read the address.
+    let line = format!("Measuring {}, at http://{address}", text::safe(&what));
+    say!("{line}");
 
     let (demand, demands) = mpsc::unbounded_channel();
     let routes = Routes::new(store.clone(), demand);

@@ -12,7 +12,11 @@ pub fn tests() -> Vec<Test> {
         e2e!(hostile_names_pass_promtool, Root, Program("promtool")),
         e2e!(removed_cgroups_expire_and_the_rest_is_capped, Root),
         e2e!(a_scrape_does_not_wait_for_names, Root, Program("strip")),
-        e2e!(it_outlives_a_hangup_but_not_its_process, Root),
+        e2e!(
+            it_outlives_a_hangup_but_not_its_process,
+            Root,
+            Program("nohup")
+        ),
         e2e!(a_whole_machine_is_served_by_default, Guest),
         e2e!(the_default_events_count_a_known_loop, Counters),
     ]

@@ -103,31 +103,23 @@ impl Names {
             },
             comm,
         };
-        self.processes.insert(
-            record.process,
-            Heard {
-                name: Arc::new(process),
-                generation,
-            },
-        );
+        // A history holds each name that it is given, so one that is heard again must be the same.
+        let same = before.map(|it| &it.name).filter(|name| ***name == process);
+        let name = same.cloned().unwrap_or_else(|| Arc::new(process));
+        self.processes
+            .insert(record.process, Heard { name, generation });
+        let before = self.threads.get(&record.thread).map(|it| &it.name);
         // A task that has been reaped no longer has its numbers.
-        let tid = if record.tid == 0 {
-            self.threads
-                .get(&record.thread)
-                .map_or(0, |before| before.name.tid)
-        } else {
-            record.tid
+        let tid = match record.tid {
+            0 => before.map_or(0, |before| before.tid),
+            tid => tid,
         };
-        self.threads.insert(
-            record.thread,
-            Heard {
-                name: Thread {
-                    tid,
-                    comm: text(&record.thread_comm).into(),
-                },
-                generation,
-            },
-        );
+        let comm = text(&record.thread_comm);
+        let same = before.map(|it| &it.comm).filter(|name| ***name == comm);
+        let comm = same.cloned().unwrap_or_else(|| comm.into());
+        let name = Thread { tid, comm };
+        self.threads
+            .insert(record.thread, Heard { name, generation });
     }
 
     pub fn absolute_path(&self, id: u64) -> Option<String> {
