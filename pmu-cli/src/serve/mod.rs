@@ -37,6 +37,7 @@ use crate::{
     output::text,
     say,
     session::Request,
+    sys::heap,
 };
 
 pub struct Options {
@@ -59,6 +60,7 @@ pub async fn run(
     access: Access,
     watches: Vec<Watch>,
 ) -> Result<()> {
+    heap::keep_small();
     let stop = stop_signal(options.duration)?;
     let save_signal = capture::save_signal()?;
     let listener = (TcpListener::bind(options.listen).await)
