@@ -32,10 +32,12 @@ macro_rules! bad_input {
 macro_rules! say {
     ($($message:tt)*) => {{
         use std::io::Write as _;
+        // In one write, so that whoever waits for the line never reads half of it.
+        let line = format!($($message)*) + "\n";
         match cfg!(test) {
             // The test runner captures only this.
-            true => eprintln!($($message)*),
-            false => drop(writeln!(std::io::stderr(), $($message)*)),
+            true => eprint!("{line}"),
+            false => drop(std::io::stderr().write_all(line.as_bytes())),
         }
     }};
 }
