@@ -67,7 +67,7 @@ fn lint() -> Result<()> {
 
 /// Unoptimized: that builds sooner than an optimized copy of pmutrace alone, and checks for overflow.
 fn unit() -> Result<()> {
-    cargo("test --workspace --lib --bin bench --bin xtask").check()
+    cargo("test --workspace --lib --test * --bin bench --bin xtask").check()
 }
 
 fn host() -> Result<()> {

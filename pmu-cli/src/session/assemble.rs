@@ -265,7 +265,7 @@ impl Assembler<'_> {
                 preemptor: named
                     .cgroups
                     .get(&who.preemptor)
-                    .map(|cgroup| cgroup.path.as_str().into()),
+                    .map(|cgroup| cgroup.as_ref().into()),
                 span: who
                     .span
                     .checked_sub(1)

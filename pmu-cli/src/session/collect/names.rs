@@ -230,3 +230,27 @@ fn text(comm: &[u64; 2]) -> String {
     let bytes = bytemuck::bytes_of(comm).split(|&byte| byte == 0).next();
     String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use bytemuck::Zeroable;
+
+    use super::*;
+
+    #[test]
+    fn a_cgroup_that_is_no_longer_announced_is_forgotten() {
+        let mut names = Names::new();
+        let record = |id, parent| CgroupRecord { id, parent, ..CgroupRecord::zeroed() };
+        for generation in 0..10 {
+            names.generation = generation;
+            names.hear_cgroup(&record(1, 0), b"");
+            for job in 0..100 {
+                names.hear_cgroup(&record(2 + generation * 100 + job, 1), b"job");
+            }
+            names.of([].into_iter());
+        }
+        assert_eq!(names.cgroups.len(), 201);
+        assert_eq!(names.absolute_path(2), None);
+        assert_eq!(names.absolute_path(802).as_deref(), Some("/job"));
+    }
+}
