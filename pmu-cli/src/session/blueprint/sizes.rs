@@ -74,9 +74,10 @@ impl Sizes {
                 }
             }
             Rate::Period(_) => 8 * MIB,
-            Rate::Frequency(..=99) => 512 * KIB,
             // A burst of hits is sampled far faster than the frequency, at first.
+            Rate::Frequency(..=99) if is_paced => 2 * MIB,
             Rate::Frequency(_) if is_paced => 4 * MIB,
+            Rate::Frequency(..=99) => 512 * KIB,
             Rate::Frequency(frequency) => {
                 let per_stack = if request.unwind == Unwind::Fp {
                     KIB / 4
