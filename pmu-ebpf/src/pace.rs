@@ -68,7 +68,7 @@ fn of(cpu: &Cpu, event: u32) -> Option<&'static mut Pace> {
 
 /// How many times to double a block as the buffer fills: fewer stacks are better than lost ones.
 #[inline(always)]
-fn pressure(cpu: &mut Cpu) -> u64 {
+pub fn pressure(cpu: &mut Cpu) -> u64 {
     if cpu.drain != shared().drains {
         (cpu.drain, cpu.backlog) = (shared().drains, 0);
     }

@@ -125,6 +125,14 @@ pub struct Waits {
     /// The last stack taken at each of the places where it recently left the CPU.
     pub next_site: u64,
     pub sites: [Site; SITES],
+    pub allowance: Allowance,
+}
+
+/// The stacks that a thread has had outside the budgets.
+#[repr(C)]
+pub struct Allowance {
+    pub generation: u64,
+    pub used: u64,
 }
 
 #[repr(C)]

@@ -11,9 +11,9 @@ use self::preemptor::{blame, names_preemptors};
 use crate::{
     announce::{self, Mark, Whose},
     counter::Moment,
-    kernel::{Context, Task, atomic, config, helpers, maps::WAITS, opaque},
+    kernel::{Context, Task, atomic, config, helpers, hook, maps::WAITS, opaque},
     pace, span, stack,
-    state::{Cpu, SITES, Site, Waits, lose},
+    state::{Allowance, Cpu, SITES, Site, Waits, lose},
     tally,
     target::{self, STACK_KEYS},
 };
@@ -118,7 +118,11 @@ fn choose_stack(context: Context, cpu: &mut Cpu, task: Task, waits: &mut Waits) 
     } else {
         config().events
     };
-    let hits = pace::weight(cpu, budget);
+    let hits = if !can_reuse && take_allowance(cpu, &mut waits.allowance) {
+        1
+    } else {
+        pace::weight(cpu, budget)
+    };
     let taken = if hits != 0 {
         stack::take(context, cpu, task, 0)
     } else {
@@ -133,6 +137,18 @@ fn choose_stack(context: Context, cpu: &mut Cpu, task: Task, waits: &mut Waits) 
     } else if can_reuse {
         waits.stack = site.stack;
     }
+}
+
+/// Each thread has a few stacks of its own in a generation. No budget would cover thousands of threads.
+#[inline(always)]
+fn take_allowance(cpu: &mut Cpu, allowance: &mut Allowance) -> bool {
+    if allowance.generation != cpu.generation {
+        (allowance.generation, allowance.used) = (cpu.generation, 0);
+    }
+    let is_allowed =
+        hook().period == 0 && allowance.used < SITES as u64 && pace::pressure(cpu) == 0;
+    allowance.used += u64::from(is_allowed);
+    is_allowed
 }
 
 /// Charges the task's wait so far, and puts it in the phase that `next` gives for the one it had.

@@ -47,12 +47,9 @@ pub fn forks(bench: &Bench) -> Result<()> {
         3000,
         work,
         |report, count| {
-            check_answer(
-                "the faults",
-                report.under("short_life", "page-faults"),
-                count * 20,
-                25.0,
-            )
+            // A new process also faults on its code and stack.
+            let faults = report.under("short_life", "page-faults");
+            check_answer("the faults", faults, count * 25, 25.0)
         },
     )
 }

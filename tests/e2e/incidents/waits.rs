@@ -13,6 +13,7 @@ pub fn tests() -> Vec<Test> {
         e2e!(each_threads_times_add_up_to_its_wall_time, Root).on_every_kernel(),
         e2e!(they_add_up_in_each_interval, Root),
         e2e!(sleep_is_charged_to_the_stack_that_slept, Root),
+        e2e!(each_of_thousands_of_threads_has_its_stack, Root),
         e2e!(runqueue_wait_agrees_with_the_scheduler, Root),
         e2e!(waits_come_in_every_format, Root),
     ]
@@ -118,6 +119,16 @@ fn look_at_sleeping_stacks() -> Result<()> {
         "{sleeper:?}"
     );
     assert!(sleeper.has_frame("sleep_through"), "{sleeper:?}");
+    Ok(())
+}
+
+/// At this rate alone, no more than a few hundred of them would get one.
+fn each_of_thousands_of_threads_has_its_stack() -> Result<()> {
+    let report = json("-e off-cpu --by-stack --freq 19")
+        .around(&workload("threads 2000"))
+        .report()?;
+    let naps = report.under("crowd_member", "off-cpu");
+    assert!(naps > 2000 * 500_000_000, "of 2,000 s, {naps} ns");
     Ok(())
 }
 
