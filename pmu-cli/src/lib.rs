@@ -16,6 +16,7 @@ pub mod profile;
 pub mod recording;
 pub mod serve;
 pub mod session;
+pub mod signals;
 pub mod symbolize;
 #[allow(unsafe_code, reason = "the system-call boundary")]
 pub mod sys;

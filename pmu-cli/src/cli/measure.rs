@@ -3,10 +3,9 @@
 use std::{env, ffi::OsString, future::pending, os::fd::AsFd, process::ExitCode, time::Duration};
 
 use anyhow::Result;
-use rustix::process::Signal;
+
 use tokio::{
     net::unix::pipe::Receiver,
-    signal::unix::{SignalKind, signal},
     time::{Instant, sleep_until},
 };
 
@@ -21,6 +20,7 @@ use crate::{
     output::{Sink, text::safe},
     say,
     session::{Request, Session},
+    signals::StopSignals,
 };
 
 #[derive(clap::Args)]
@@ -68,10 +68,7 @@ async fn measure(flags: &Flags, request: Request, sink: &mut Sink) -> Result<Exi
     let has_stacks = request.grouping.stack;
     let mut session = Session::start(request)?;
     let start = Instant::now();
-    let (mut interrupts, mut terminations) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
+    let mut signals = StopSignals::catch(&[])?;
     let mut command = Launched::start(&session, &flags.command, sink.takes_stdout())?;
     let exits = match &command {
         Some(command) => vec![command.exit.as_fd()],
@@ -91,8 +88,7 @@ async fn measure(flags: &Flags, request: Request, sink: &mut Sink) -> Result<Exi
     let ending = loop {
         tokio::select! {
             biased;
-            _ = interrupts.recv() => break Ending::Signal(Signal::INT),
-            _ = terminations.recv() => break Ending::Signal(Signal::TERM),
+            signal = signals.next() => break Ending::Signal(signal),
             () = all_exited(&exits) => break Ending::TargetEnded,
             () = at(deadline) => break Ending::Enough,
             () = at(next_cut) => {

@@ -6,13 +6,11 @@ mod feed;
 pub mod fixture;
 mod history;
 mod pool;
-mod signals;
 
 pub use column::{Column, name_in_tree};
 pub use feed::{Feed, Named};
 pub use history::{History, Window};
 pub use pool::pool_samples;
-pub use signals::stop_signal;
 
 /// Runs a live command on this thread, which may spawn local tasks.
 pub fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {

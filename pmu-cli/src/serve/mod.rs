@@ -32,13 +32,7 @@ use self::{
     capture::Capture, recorder::Recorder, routes::Routes, saver::Saver, store::Store,
     trigger::Incidents,
 };
-use crate::{
-    live::{Feed, stop_signal},
-    output::text,
-    say,
-    session::Request,
-    sys::heap,
-};
+use crate::{live::Feed, output::text, say, session::Request, signals::stop_signal, sys::heap};
 
 pub struct Options {
     pub listen: SocketAddr,

@@ -14,18 +14,10 @@ pub struct Inherited {
 
 impl Inherited {
     pub fn now() -> Self {
-        let is_ignored = |&signal: &i32| {
-            let mut action = MaybeUninit::<libc::sigaction>::zeroed();
-            // SAFETY: it only fills `action` in, and zeros are a valid one.
-            unsafe {
-                libc::sigaction(signal, ptr::null(), action.as_mut_ptr());
-                action.assume_init().sa_sigaction == libc::SIG_IGN
-            }
-        };
         Self {
             descriptor_limit: getrlimit(Resource::Nofile),
             ignored_signals: [libc::SIGINT, libc::SIGTERM]
-                .map(|signal| Some(signal).filter(is_ignored)),
+                .map(|signal| Some(signal).filter(|&it| is_ignored(it))),
         }
     }
 
@@ -39,5 +31,14 @@ impl Inherited {
                 Ok(setrlimit(Resource::Nofile, self.descriptor_limit)?)
             })
         }
+    }
+}
+
+pub fn is_ignored(signal: i32) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: it only fills `action` in, and zeros are a valid one.
+    unsafe {
+        libc::sigaction(signal, ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
     }
 }

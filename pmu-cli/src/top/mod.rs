@@ -20,11 +20,12 @@ use self::{
     state::{Action, State},
 };
 use crate::{
-    live::{Feed, History, stop_signal},
+    live::{Feed, History},
     output::{text, write_file},
     profile::Profile,
     recording, say,
     session::Request,
+    signals::stop_signal,
 };
 
 const MAX_SLICES: usize = 300;

@@ -8,7 +8,7 @@ use super::GETPPID;
 
 pub fn tests() -> Vec<Test> {
     vec![
-        e2e!(sigint_and_sigterm_give_a_full_report, Root),
+        e2e!(sigint_sigterm_and_a_hangup_give_a_full_report, Root),
         e2e!(a_signal_ends_a_command_with_a_report, Root),
         e2e!(sigkill_leaves_nothing, Guest),
         e2e!(a_command_starts_as_it_would_without_pmutrace, Root),
@@ -16,8 +16,8 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
-fn sigint_and_sigterm_give_a_full_report() -> Result<()> {
-    for signal in [Signal::INT, Signal::TERM] {
+fn sigint_sigterm_and_a_hangup_give_a_full_report() -> Result<()> {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let cgroup = Cgroup::new("signal")?;
         let measure = json(&format!(
             "-e page-faults --by-stack --cgroup {}",

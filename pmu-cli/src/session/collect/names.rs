@@ -240,7 +240,11 @@ mod tests {
     #[test]
     fn a_cgroup_that_is_no_longer_announced_is_forgotten() {
         let mut names = Names::new();
-        let record = |id, parent| CgroupRecord { id, parent, ..CgroupRecord::zeroed() };
+        let record = |id, parent| CgroupRecord {
+            id,
+            parent,
+            ..CgroupRecord::zeroed()
+        };
         for generation in 0..10 {
             names.generation = generation;
             names.hear_cgroup(&record(1, 0), b"");
