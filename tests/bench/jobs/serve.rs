@@ -55,12 +55,26 @@ fn cpu_percent(before: &Metrics, after: &Metrics) -> f64 {
     100.0 * gain("process_cpu_seconds_total") / gain("pmutrace_measured_seconds_total")
 }
 
-fn memory_mb(metrics: &Metrics) -> f64 {
+/// Tables and buffers that are mapped are in both of the server's own figures, and count once.
+fn memory_mb(server: &Server, metrics: &Metrics) -> Result<f64> {
+    let mappings = fs::read_to_string(format!("/proc/{}/smaps", server.process.pid()))?;
+    let shared = mappings
+        .split("anon_inode:")
+        .skip(1)
+        .map(|it| size_mb(it, "Rss:"));
     let parts = [
         "process_resident_memory_bytes",
         "pmutrace_kernel_memory_bytes",
     ];
-    parts.map(|name| metrics.value(name)).iter().sum::<f64>() / 1e6
+    let both = parts.map(|name| metrics.value(name)).iter().sum::<f64>() / 1e6;
+    Ok(both - shared.sum::<Result<f64>>()?)
+}
+
+/// The first line of `/proc` text that has this name.
+fn size_mb(text: &str, name: &str) -> Result<f64> {
+    let line = text.lines().find_map(|it| it.strip_prefix(name));
+    let kib = line.context("no size")?.trim_end_matches("kB").trim();
+    Ok(kib.parse::<f64>()? * 1024.0 / 1e6)
 }
 
 pub fn run(bench: &Bench) -> Result<()> {
@@ -85,7 +99,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         let cpu = cpu_percent(&before, &after);
         Ok(vec![
             (CPU, cpu),
-            (MEMORY, memory_mb(&after)),
+            (MEMORY, memory_mb(server, &after)?),
             (SCRAPE, scrape_ms),
         ])
     };
@@ -129,7 +143,7 @@ pub fn soak(bench: &Bench) -> Result<()> {
         }
         // Checks that the series add up.
         metrics.total("page-faults");
-        peak = memory_mb(&metrics).max(peak);
+        peak = memory_mb(server, &metrics)?.max(peak);
         memory.push(heap_mb(server)?);
         descriptors.push(metrics.value("process_open_fds"));
         if scrape % 4 == 0 {
@@ -140,7 +154,7 @@ pub fn soak(bench: &Bench) -> Result<()> {
                 metrics.value("process_open_fds"),
                 metrics.value("pmutrace_history_bytes") / 1e6,
                 memory[scrape - 1],
-                memory_mb(&metrics),
+                memory_mb(server, &metrics)?,
                 cpu_percent(&before, &metrics),
             );
             before = metrics;
@@ -163,9 +177,7 @@ pub fn soak(bench: &Bench) -> Result<()> {
 /// Resident code comes and goes with the page cache, and could hide a leak.
 fn heap_mb(server: &Server) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{}/status", server.process.pid()))?;
-    let line = status.lines().find_map(|it| it.strip_prefix("RssAnon:"));
-    let kib = line.context("no RssAnon")?.trim_end_matches("kB").trim();
-    Ok(kib.parse::<f64>()? * 1024.0 / 1e6)
+    size_mb(&status, "RssAnon:")
 }
 
 /// The median of the last fifth, less that of the fifth before it.

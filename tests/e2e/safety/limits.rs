@@ -4,7 +4,7 @@ use std::{fs, process::Command};
 
 use pmutrace_tests::*;
 
-use super::assert_refused;
+use super::{assert_refused, assert_right};
 
 pub fn tests() -> Vec<Test> {
     vec![
@@ -22,16 +22,6 @@ fn main_job() -> Command {
     let mut measure = json("-e page-faults --by-stack");
     measure.around(&workload("faults 5000"));
     measure
-}
-
-fn assert_right(output: &Output) -> Result<()> {
-    assert_within(
-        "toucher",
-        output.report()?.under("toucher", "page-faults"),
-        5000,
-        10.0,
-    );
-    Ok(())
 }
 
 fn a_full_disk_is_an_error_and_keeps_the_old_file() -> Result<()> {

@@ -30,3 +30,14 @@ fn assert_refused(output: &Output, fixes: &[&str]) {
         "wanted one of {fixes:?}: {output:#?}"
     );
 }
+
+/// For a run of `workload faults 5000`.
+fn assert_right(output: &Output) -> Result<()> {
+    assert_within(
+        "toucher",
+        output.report()?.under("toucher", "page-faults"),
+        5000,
+        10.0,
+    );
+    Ok(())
+}

@@ -9,7 +9,7 @@ use std::{
 use pmutrace_tests::*;
 use tempfile::TempDir;
 
-use super::{GETPPID, assert_refused};
+use super::{GETPPID, assert_refused, assert_right};
 
 const LEAST: &str = "BPF PERFMON";
 
@@ -56,16 +56,6 @@ impl Nobody {
         )
         .run()
     }
-}
-
-fn assert_right(output: &Output) -> Result<()> {
-    assert_within(
-        "toucher",
-        output.report()?.under("toucher", "page-faults"),
-        5000,
-        10.0,
-    );
-    Ok(())
 }
 
 fn without_privilege_the_fix_is_named() -> Result<()> {
