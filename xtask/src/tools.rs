@@ -81,8 +81,8 @@ fn is_installed(package: &str) -> bool {
 
 /// `env WORDS`, through sudo unless this is root.
 pub fn as_root(words: &str) -> Command {
-    // A shell's background jobs ignore SIGINT, which tests and benchmarks send to end programs.
-    let words = &format!("--default-signal=INT {words}");
+    // Background jobs ignore SIGINT, and `nohup` SIGHUP, which tests send to end programs.
+    let words = &format!("--default-signal=INT,HUP {words}");
     match rustix::process::geteuid().is_root() {
         true => command("env", words),
         false => command("sudo", &format!("env {words}")),
