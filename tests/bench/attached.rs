@@ -2,11 +2,17 @@
 
 use std::{fs, process::Command, thread, time::Duration};
 
-use pmutrace_tests::{Context, Output, Process, Result, Run, Signal, command, ensure, wait_until};
+use pmutrace_tests::{
+    Context, Output, Process, Result, Run, Signal, command, ensure, pmutrace_path, wait_until,
+};
 
 /// Starts a tool, and waits until it has attached and gone quiet. Peers do not say when they have.
 pub fn attach(mut tool: Command) -> Result<Process> {
-    let mut tool = tool.start()?;
+    // pmutrace goes quiet once before it is ready, after timing a span's probes.
+    let mut tool = match tool.get_program() == pmutrace_path() {
+        true => tool.measuring()?,
+        false => tool.start()?,
+    };
     let folder = format!("/proc/{}", tool.pid());
     wait_until("the tool to attach", || {
         ensure!(tool.is_running()?, "the tool ended:\n{}", tool.stderr()?);

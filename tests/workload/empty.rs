@@ -8,9 +8,12 @@ use anyhow::Result;
 pub struct Args {
     /// Raw tracepoints, such as sched_switch
     tracepoints: Vec<CString>,
-    /// Overflows of this task's cpu-clock, at 999 Hz
+    /// Overflows of this task's cpu-clock
     #[arg(long, value_name = "PID")]
     overflow: Option<i32>,
+    /// Overflows a second
+    #[arg(long, default_value_t = 999)]
+    freq: u64,
 }
 
 const PROG_LOAD: i32 = 5;
@@ -26,7 +29,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     if let Some(pid) = args.overflow {
         // A perf_event_attr of 64 bytes: software event 0, with a period in nanoseconds.
-        let attr: [u64; 8] = [1 | 64 << 32, 0, 1_001_001, 0, 0, 0, 0, 0];
+        let attr: [u64; 8] = [1 | 64 << 32, 0, 1_000_000_000 / args.freq, 0, 0, 0, 0, 0];
         let program = load(PROG_TYPE_PERF_EVENT)?;
         // SAFETY: the kernel only reads `attr`, and the ioctl takes a number.
         unsafe {

@@ -15,7 +15,7 @@ use crate::{
     attached::{attach, detach},
     hook::EMPTY,
     perf_record::{Folded, record},
-    race::{Bench, Figures},
+    race::{Bench, Figures, Results},
 };
 
 const UNIT: &str = "throughput lost, %";
@@ -26,7 +26,19 @@ const PERF: &str = "perf record --call-graph dwarf";
 const LAP: Duration = Duration::from_millis(50);
 const LAPS: usize = 16;
 
-pub fn run(bench: &Bench) -> Result<()> {
+pub fn by_default(bench: &Bench) -> Result<()> {
+    let results = race(bench, 41, "")?;
+    results.ratio(UNIT, "pmutrace", &[PERF], 0.5);
+    results.at_most(UNIT, "pmutrace", 1.0);
+    Ok(())
+}
+
+/// At ten times the rate, what a sample costs stands out from the noise.
+pub fn sampled_fast(bench: &Bench) -> Result<()> {
+    race(bench, 15, "--freq 9999").map(drop)
+}
+
+fn race(bench: &Bench, rounds: usize, rate: &str) -> Result<Results> {
     let folder = tempdir()?;
     let socket = folder.path().join("redis.sock");
     let mut server = command("taskset", "-c 1 redis-server --port 0 --unixsocket");
@@ -47,7 +59,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         Ok(figures)
     };
     let ours = || {
-        under(json(&format!("--by-stack --pid {pid}")), &|output| {
+        under(json(&format!("--by-stack --pid {pid} {rate}")), &|output| {
             let report = output.report()?;
             Ok(report.under("aeMain", &report.events[0].name) > 0)
         })
@@ -55,28 +67,28 @@ pub fn run(bench: &Bench) -> Result<()> {
     let perf = || {
         let data = folder.path().join("perf.data");
         under(
-            record(&data, &format!("--call-graph dwarf --pid {pid}")),
+            record(&data, &format!("--call-graph dwarf --pid {pid} {rate}")),
             &|_| Ok(Folded::report(&data)?.1.samples("aeMain") > 0),
         )
     };
     let results = bench.race(
-        41,
+        rounds,
         &[
             (ALONE, &|| throughput(&socket)),
             (EMPTY, &|| {
-                under(workload(&format!("empty --overflow {pid}")), &|_| Ok(true))
+                under(workload(&format!("empty --overflow {pid} {rate}")), &|_| {
+                    Ok(true)
+                })
             }),
             ("pmutrace", &ours),
             (PERF, &perf),
         ],
     )?;
     let results = results
-        .against(ALONE, |rate, full| 100.0 * (1.0 - rate / full))
+        .against(ALONE, |left, full| 100.0 * (1.0 - left / full))
         .print();
     results.above(UNIT, "pmutrace", EMPTY, None);
-    results.ratio(UNIT, "pmutrace", &[PERF], 0.5);
-    results.at_most(UNIT, "pmutrace", 1.0);
-    Ok(())
+    Ok(results)
 }
 
 /// Requests a second, in the lap at the upper quartile.
