@@ -19,7 +19,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub use kernel::{Feature, features};
 pub use request::*;
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -37,6 +37,9 @@ use crate::{
     profile::Profile,
     sys::{bpf, launch::Inherited},
 };
+
+/// Enough for the runtime, a command, and the files of a few programs.
+const SPARE_DESCRIPTORS: usize = 32;
 
 /// A running measurement. It stays on the thread that started it, and stops when dropped.
 pub struct Session {
@@ -125,6 +128,9 @@ impl Session {
         let kernel_log = debug_log::of_kernel(&*programs.plain("flush")?);
         let maps = programs.maps.clone();
         drop((programs, types));
+        if request.grouping.stack {
+            require_spare_descriptors()?;
+        }
 
         collector.start(attached, request.grouping.stack)?;
         let worker = Worker::spawn(collector, &maps, &request)?;
@@ -242,4 +248,13 @@ impl Session {
             .extend(assemble::notes(&profile, &self.request, &self.blueprint));
         profile
     }
+}
+
+/// Without them the run would go on, and give stacks that have no names.
+fn require_spare_descriptors() -> Result<()> {
+    let spare = std::iter::repeat_with(|| std::fs::File::open("/dev/null"));
+    let spare: io::Result<Vec<_>> = spare.take(SPARE_DESCRIPTORS).collect();
+    spare
+        .map(drop)
+        .context("too few descriptors are left for programs' files")
 }

@@ -57,7 +57,7 @@ fn a_closed_pipe_ends_the_run_quietly() -> Result<()> {
 
 fn few_descriptors_work_or_name_the_limit() -> Result<()> {
     assert_right(&after("ulimit -S -n 16", &main_job()).run()?)?;
-    for limit in [8, 12, 16, 20, 24, 28, 32, 40, 48] {
+    for limit in (8..100).step_by(4) {
         let mut limited = after(&format!("ulimit -n {limit}"), &main_job());
         let output = limited.run()?;
         match output.status {
