@@ -23,15 +23,18 @@ impl Machine<'_> {
     /// Gives each line of the console to `show`, and returns whether the job succeeded.
     pub fn boot(&self, mut show: impl FnMut(&str)) -> Result<bool> {
         // Rarely, QEMU runs a stale copy of code that another CPU has patched, and the kernel dies.
-        let mut is_qemus_fault = false;
+        // A lockup just after probes were removed looks like the same race.
+        let mut has_died = false;
         let succeeded = self.boot_once(|line| {
-            is_qemus_fault |= line.contains("int3: 0000");
+            has_died |= line.contains("int3: 0000") || line.contains("soft lockup");
             show(line);
         })?;
-        if succeeded || !is_qemus_fault {
+        if succeeded || !has_died {
             return Ok(succeeded);
         }
-        show("The emulator lost a race with the kernel's code patching. Booting again.");
+        show(
+            "The guest's kernel died, as when the emulator races with its code patching. Booting once more.",
+        );
         self.boot_once(show)
     }
 
@@ -55,7 +58,10 @@ impl Machine<'_> {
             .arg(self.kernel)
             .arg("-initrd")
             .arg(self.image)
-            .args(["-append", &format!("console={console} quiet panic=-1")])
+            .args([
+                "-append",
+                &format!("console={console} quiet panic=-1 softlockup_panic=1"),
+            ])
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .spawn()?;
