@@ -22,8 +22,8 @@ pub struct Machine<'a> {
 impl Machine<'_> {
     /// Gives each line of the console to `show`, and returns whether the job succeeded.
     pub fn boot(&self, mut show: impl FnMut(&str)) -> Result<bool> {
-        // Rarely, QEMU runs a stale copy of code that another CPU has patched, and the kernel dies.
-        // A lockup just after probes were removed looks like the same race.
+        // Rarely, QEMU runs a stale copy of code that another CPU has patched, and the kernel dies
+        // or spins on it.
         let mut has_died = false;
         let succeeded = self.boot_once(|line| {
             has_died |= line.contains("int3: 0000") || line.contains("soft lockup");
