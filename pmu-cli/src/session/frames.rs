@@ -1,11 +1,10 @@
 //! Names the stacks of a delta, and adds them to a profile.
 
-use anyhow::Result;
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    Request, Session,
+    Request,
     collect::{Spot, Stacks},
     kernel::KernelSymbols,
 };
@@ -22,21 +21,6 @@ const CALLERS_DEPTH: usize = 10;
 pub struct Namer {
     user: Symbolizer,
     kernel: KernelSymbols,
-}
-
-/// Names can take seconds to read, so a session that runs on has them read on another thread.
-impl Session {
-    /// From now on only [`Session::cut_unnamed`] will do. `None` when no stacks are taken.
-    pub fn take_namer(&mut self) -> Option<Namer> {
-        self.namer.take()
-    }
-
-    /// A cut whose entries refer to the stacks beside it, until [`Namer::name_entries`].
-    pub fn cut_unnamed(&mut self) -> Result<(Profile, Stacks)> {
-        let mut delta = self.worker.ask(|collector| collector.cut(false))?;
-        let stacks = std::mem::take(&mut delta.stacks);
-        Ok((self.profile(delta), stacks))
-    }
 }
 
 impl Namer {

@@ -26,7 +26,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 
 use self::{
     blueprint::Blueprint,
-    collect::{Collector, Worker},
+    collect::{Collector, Stacks, Worker},
     frames::Namer,
     kernel::{Attached, KernelSymbols, Programs, Shared},
     targets::Targets,
@@ -162,6 +162,19 @@ impl Session {
     pub fn cut(&mut self) -> Result<Profile> {
         let delta = self.worker.ask(|collector| collector.cut(false))?;
         Ok(self.profile(delta))
+    }
+
+    /// For naming on another thread, since names can take seconds to read. From now on only
+    /// [`Session::cut_unnamed`] will do. `None` when no stacks are taken.
+    pub fn take_namer(&mut self) -> Option<Namer> {
+        self.namer.take()
+    }
+
+    /// A cut whose entries refer to the stacks beside it, until [`Namer::name_entries`].
+    pub fn cut_unnamed(&mut self) -> Result<(Profile, Stacks)> {
+        let mut delta = self.worker.ask(|collector| collector.cut(false))?;
+        let stacks = std::mem::take(&mut delta.stacks);
+        Ok((self.profile(delta), stacks))
     }
 
     /// The last cut, after which nothing is measured.
