@@ -86,7 +86,7 @@ fn follow(mut session: Session, orders: mpsc::Receiver<Order>, ready: impl FnOnc
     thread::Builder::new().name("names".into()).spawn(move || {
         for (mut profile, stacks, answer) in unnamed {
             let start = thread_time();
-            namer.name_entries(&stacks, &mut profile);
+            namer.name(stacks, &mut profile);
             let _ = answer.send((profile, thread_time() - start));
         }
     })?;

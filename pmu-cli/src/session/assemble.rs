@@ -25,23 +25,14 @@ struct Assembler<'a> {
     blueprint: &'a Blueprint,
     named: &'a Named,
     span_names: Vec<Arc<str>>,
-    /// The profile's stack for each of the delta's.
-    stacks: &'a [StackId],
     owners: HashMap<Who, OwnerId>,
     entries: HashMap<(OwnerId, Option<StackId>), usize>,
     /// Hits that should each have had a stack, and have none.
     shortfall: u64,
 }
 
-/// `profile` has the frames and stacks already; `stacks` says which each of the delta's became.
-/// Without `stacks` the entries keep the delta's own numbers, to be named later.
-pub fn assemble(
-    profile: &mut Profile,
-    mut delta: Delta,
-    stacks: &[StackId],
-    request: &Request,
-    blueprint: &Blueprint,
-) {
+/// The entries keep the delta's own numbers for their stacks, to be named later.
+pub fn assemble(profile: &mut Profile, mut delta: Delta, request: &Request, blueprint: &Blueprint) {
     let grouping = request.grouping;
     count_spans(&mut delta, request.plan.events.len());
     let mut all = vec![Reading::default(); blueprint.events.len()];
@@ -72,7 +63,6 @@ pub fn assemble(
         blueprint,
         named: &delta.named,
         span_names,
-        stacks,
         owners: HashMap::default(),
         entries: HashMap::default(),
         shortfall: 0,
@@ -205,7 +195,7 @@ impl Assembler<'_> {
         for ((who, stack, tally), amount) in shares.into_iter().zip(amounts.unwrap_or_default()) {
             self.add(
                 who,
-                Some(*self.stacks.get(stack as usize).unwrap_or(&stack)),
+                Some(stack),
                 event,
                 Value {
                     amount,

@@ -33,11 +33,14 @@ impl Namer {
     }
 
     /// Entries whose stacks turn out to have the same names become one.
-    pub fn name_entries(&mut self, stacks: &Stacks, profile: &mut Profile) {
-        let entries = std::mem::take(&mut profile.entries);
-        let named = self.name(stacks, entries.iter().filter_map(|it| it.stack), profile);
+    pub fn name(&mut self, stacks: Stacks, profile: &mut Profile) {
+        let mut is_used = vec![false; stacks.stacks.len()];
+        for stack in profile.entries.iter().filter_map(|entry| entry.stack) {
+            is_used[stack as usize] = true;
+        }
+        let named = self.name_stacks(stacks, &is_used, profile);
         let mut places = HashMap::default();
-        for mut entry in entries {
+        for mut entry in std::mem::take(&mut profile.entries) {
             entry.stack = entry.stack.map(|stack| named[stack as usize]);
             let key = (entry.owner, entry.stack);
             let place = *places.entry(key).or_insert(profile.entries.len());
@@ -48,23 +51,21 @@ impl Namer {
         }
     }
 
-    /// Gives the profile's stack for each of `stacks` that is used.
-    pub fn name(
+    /// Gives the profile's stack for each of `stacks` that is used. Each is freed once it is named.
+    fn name_stacks(
         &mut self,
-        stacks: &Stacks,
-        used: impl Iterator<Item = u32>,
+        stacks: Stacks,
+        is_used: &[bool],
         profile: &mut Profile,
     ) -> Vec<StackId> {
-        let mut is_used = vec![false; stacks.stacks.len()];
-        used.for_each(|stack| is_used[stack as usize] = true);
-        let frames = self.name_spots(stacks, &is_used, profile);
+        let frames = self.name_spots(&stacks, is_used, profile);
         let mut named = Vec::new();
-        let name_stack = |(spots, &is_used): (&[u32], &bool)| {
+        let name_stack = |(spots, &is_used): (Box<[u32]>, &bool)| {
             if !is_used {
                 return 0;
             }
             named.clear();
-            for &spot in spots {
+            for spot in spots {
                 let (spot, frames) = (&stacks.spots[spot as usize], &frames[spot as usize]);
                 // Kernel frames without names say no more than one does.
                 let is_repeat = matches!(spot, Spot::Kernel(_))
@@ -81,13 +82,8 @@ impl Namer {
             }
             profile.stacks.insert_full(named.as_slice().into()).0 as StackId
         };
-        stacks
-            .stacks
-            .iter()
-            .map(|spots| &**spots)
-            .zip(&is_used)
-            .map(name_stack)
-            .collect()
+        let unnamed = stacks.stacks.into_iter();
+        unnamed.zip(is_used).map(name_stack).collect()
     }
 
     fn name_spots(

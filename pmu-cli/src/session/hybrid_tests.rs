@@ -60,7 +60,7 @@ fn measure(sysfs: &Sysfs, events: &str, reading: impl Fn(&Encoding) -> Reading) 
         }
     }
     let mut profile = Profile::default();
-    assemble(&mut profile, delta, &[], &request, &blueprint);
+    assemble(&mut profile, delta, &request, &blueprint);
     let total = |event: usize| {
         profile
             .entries

@@ -1,5 +1,5 @@
 //! Measuring. A request becomes a `blueprint`, which `kernel` loads; `collect` drains it into
-//! deltas, and `frames` and `assemble` make each of those a profile.
+//! deltas; `assemble` makes each of those a profile, and `frames` names its stacks.
 
 mod assemble;
 mod blueprint;
@@ -75,18 +75,17 @@ impl Session {
                 .any(|event| matches!(event.source, Source::Counter(_)));
         // What goes wrong here goes wrong again below, where it can be said in the user's terms.
         let probe_costs = measures_cost.then(|| {
-            probe_cost::measure(&request)
+            probe_cost::measure(&request, inherited)
                 .inspect_err(|error| log::debug!("{error:#}"))
                 .ok()
         });
         Ok(Self {
             probe_costs: probe_costs.flatten().unwrap_or_default(),
-            inherited,
-            ..Self::open(request)?
+            ..Self::open(request, inherited)?
         })
     }
 
-    fn open(request: Request) -> Result<Self> {
+    fn open(request: Request, inherited: Inherited) -> Result<Self> {
         if request.grouping.cgroup || request.grouping.preemptor {
             cgroup::require_v2()?;
         }
@@ -134,7 +133,6 @@ impl Session {
 
         collector.start(attached, request.grouping.stack)?;
         let worker = Worker::spawn(collector, &maps, &request)?;
-        let inherited = Inherited::now();
         Ok(Self {
             request,
             blueprint,
@@ -160,8 +158,8 @@ impl Session {
 
     /// Everything since the last cut, or the start. Nothing falls between two cuts.
     pub fn cut(&mut self) -> Result<Profile> {
-        let delta = self.worker.ask(|collector| collector.cut(false))?;
-        Ok(self.profile(delta))
+        let cut = self.cut_unnamed()?;
+        Ok(self.named(cut))
     }
 
     /// For naming on another thread, since names can take seconds to read. From now on only
@@ -170,18 +168,18 @@ impl Session {
         self.namer.take()
     }
 
-    /// A cut whose entries refer to the stacks beside it, until [`Namer::name_entries`].
+    /// A cut whose entries refer to the stacks beside it, until [`Namer::name`].
     pub fn cut_unnamed(&mut self) -> Result<(Profile, Stacks)> {
-        let mut delta = self.worker.ask(|collector| collector.cut(false))?;
-        let stacks = std::mem::take(&mut delta.stacks);
-        Ok((self.profile(delta), stacks))
+        let delta = self.worker.ask(|collector| collector.cut(false))?;
+        Ok(self.assemble(delta))
     }
 
     /// The last cut, after which nothing is measured.
     pub fn stop(&mut self) -> Result<Profile> {
         let delta = self.worker.ask(|collector| collector.cut(true))?;
         self.worker.tell(Collector::detach)?;
-        Ok(self.profile(delta))
+        let cut = self.assemble(delta);
+        Ok(self.named(cut))
     }
 
     /// How many stacks have been taken so far.
@@ -210,7 +208,14 @@ impl Session {
         self.kernel_memory
     }
 
-    fn profile(&mut self, mut delta: collect::Delta) -> Profile {
+    fn named(&mut self, (mut profile, stacks): (Profile, Stacks)) -> Profile {
+        if let Some(namer) = &mut self.namer {
+            namer.name(stacks, &mut profile);
+        }
+        profile
+    }
+
+    fn assemble(&mut self, mut delta: collect::Delta) -> (Profile, Stacks) {
         self.kernel_log
             .iter_mut()
             .for_each(debug_log::KernelLog::flush);
@@ -233,24 +238,7 @@ impl Session {
             ..Profile::default()
         };
         let stacks = std::mem::take(&mut delta.stacks);
-        let used = delta
-            .sums
-            .sampled
-            .keys()
-            .chain(delta.sums.exact.keys())
-            .map(|&(.., stack)| stack);
-        let named = self
-            .namer
-            .as_mut()
-            .map(|namer| namer.name(&stacks, used, &mut profile));
-        drop(stacks);
-        assemble::assemble(
-            &mut profile,
-            delta,
-            &named.unwrap_or_default(),
-            &self.request,
-            &self.blueprint,
-        );
+        assemble::assemble(&mut profile, delta, &self.request, &self.blueprint);
         profile
             .events
             .iter_mut()
@@ -259,7 +247,7 @@ impl Session {
         profile
             .notes
             .extend(assemble::notes(&profile, &self.request, &self.blueprint));
-        profile
+        (profile, stacks)
     }
 }
 

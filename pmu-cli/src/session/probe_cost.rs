@@ -9,13 +9,13 @@ use crate::{
     event::Source,
     probe::{Exit, FunctionSites, Site},
     profile::Grouping,
-    sys::empty_function,
+    sys::{empty_function, launch::Inherited},
 };
 
 const CALLS: usize = 300;
 
 /// For each event, the median over empty calls of the kind of the request's first span.
-pub fn measure(request: &Request) -> Result<Vec<Option<f64>>> {
+pub fn measure(request: &Request, inherited: Inherited) -> Result<Vec<Option<f64>>> {
     let first = request.spans.first().context("there is no span")?;
     let (ends, call): (_, extern "C" fn()) = match &first.ends {
         Ends::Function(function) => {
@@ -56,7 +56,7 @@ pub fn measure(request: &Request) -> Result<Vec<Option<f64>>> {
         .plan
         .events
         .retain(|event| matches!(event.source, Source::Counter(_)));
-    let mut session = Session::open(calibration)?;
+    let mut session = Session::open(calibration, inherited)?;
     (0..CALLS).for_each(|_| call());
     let profile = session.stop()?;
     let cost = |name: &str| {
