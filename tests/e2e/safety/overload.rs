@@ -9,6 +9,7 @@ use super::GETPPID;
 pub fn tests() -> Vec<Test> {
     vec![
         e2e!(a_throttled_clock_keeps_its_total, Guest),
+        e2e!(an_idle_cpu_does_not_throttle_the_clock, Guest),
         e2e!(a_throttled_counter_keeps_its_total, Guest, Counters),
         e2e!(sixty_thousand_stacks_are_right_or_counted_as_lost, Root),
         e2e!(full_maps_and_buffers_while_stopped, Root),
@@ -17,8 +18,15 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
+/// The kernel takes no new limit while its own tuning of it is off, as in these guests.
+fn limit_sample_rate(rate: i64) -> Result<[Sysctl; 2]> {
+    let tuning = Sysctl::set("kernel.perf_cpu_time_max_percent", 25)?;
+    let limit = Sysctl::set("kernel.perf_event_max_sample_rate", rate)?;
+    Ok([limit, tuning])
+}
+
 fn throttled(flags: &str, work: &str) -> Result<(Report, Output)> {
-    let _limit = Sysctl::set("kernel.perf_event_max_sample_rate", 250)?;
+    let _limit = limit_sample_rate(250)?;
     let work = workload(&format!("--gate {work}")).gated()?;
     let measure = json(&format!("{flags} --pid {}", work.pid())).measuring()?;
     let output = work.finish()?;
@@ -40,6 +48,14 @@ fn a_throttled_clock_keeps_its_total() -> Result<()> {
         output.fact("cpu-clock")?,
         10.0,
     );
+    Ok(())
+}
+
+fn an_idle_cpu_does_not_throttle_the_clock() -> Result<()> {
+    // Ten times the default rate, so only a CPU that skips its ticks can reach it.
+    let _limit = limit_sample_rate(10_000)?;
+    let measure = json("-e cpu-clock --by-stack -- sleep 2").report()?;
+    assert_eq!(measure.lost["throttles"], 0);
     Ok(())
 }
 

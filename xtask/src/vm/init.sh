@@ -9,6 +9,8 @@ mount -t devtmpfs devtmpfs /dev
 mkdir /dev/pts
 mount -t devpts devpts /dev/pts
 mount -t tmpfs tmpfs /tmp
+# Emulated CPUs take turns, so an overflow can look slow, and the kernel would then throttle sampling.
+echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 ip link set lo up
 cd /tmp || exit
 # The pipe keeps programs from taking the console for a terminal.

@@ -151,7 +151,13 @@ impl PerfEvents {
         let is_apart = plan.nature == Nature::Clock || (is_hardware && self.has_twins);
         let cpu = events.cpu as i32;
         if let Some((rate, program)) = sampler.filter(|_| is_apart) {
-            let fd = perf_event::open(&sampling_attr(encoding, rate), -1, cpu, None)?;
+            let mut attr = sampling_attr(encoding, rate);
+            // The kernel limits overflows for each tick. An idle CPU has no ticks, so its clock would
+            // be throttled, and then miss the start of whatever wakes there.
+            if plan.nature == Nature::Clock {
+                attr.set_exclude_idle(1);
+            }
+            let fd = perf_event::open(&attr, -1, cpu, None)?;
             perf_control::set_program(&fd, program)?;
             perf_control::set_output(&fd, &events.buffer)?;
             events.samplers.push(fd);
