@@ -225,7 +225,7 @@ fn a_formula_is_given_for_totals_and_rows() -> Result<()> {
 
 fn each_function_has_its_ipc() -> Result<()> {
     let report = json("-M ipc --by-function")
-        .around(&workload("split instructions 400000000"))
+        .around(&workload(&format!("split instructions {}", long_loop())))
         .report()?;
     let function =
         |name: &str| report.row(|row| row.function.as_ref().is_some_and(|it| it.ends_with(name)));

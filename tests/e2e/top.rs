@@ -93,7 +93,8 @@ fn it_opens_a_cgroup_down_to_its_stacks() -> Result<()> {
     let shop = Cgroup::new("shop")?;
     let cart = shop.child("cart\x1b[2J")?;
     let spinning = cart.workload("spin").start()?;
-    let top = Terminal::start(&format!("-I 200ms --cgroup {}", shop.path))?;
+    let flags = format!("-e cpu-clock,runqueue-wait -I 200ms --cgroup {}", shop.path);
+    let top = Terminal::start(&flags)?;
     top.after("", &["cart\\u{1b}[2J", "runqueue", "█", "q quit"])?;
     top.after("Down Enter", &[&format!("{} workload", spinning.pid())])?;
     top.after("Enter / spinner Enter", &["spin::spinner", "inclusive"])?;

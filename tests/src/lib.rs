@@ -16,7 +16,7 @@ pub use anyhow::{Context, Result, bail, ensure};
 pub use cgroup::Cgroup;
 pub use check::{assert_contains, assert_share, assert_within, wait_until};
 pub use machine::{Sysctl, after};
-pub use need::{Need, Need::*, has_counters, in_guest, on_path};
+pub use need::{Need, Need::*, has_counters, in_guest, long_loop, on_path};
 pub use perf::PerfStat;
 pub use process::{Output, Process, Run};
 pub use programs::{command, json, pmutrace, pmutrace_path, repository, workload, workload_path};

@@ -33,6 +33,15 @@ pub fn in_guest() -> bool {
     env::var_os("PMUTRACE_GUEST").is_some()
 }
 
+/// Instructions for a loop that gets hundreds of samples. Emulation runs one in each nanosecond.
+pub fn long_loop() -> u64 {
+    if in_guest() {
+        400_000_000
+    } else {
+        20_000_000_000
+    }
+}
+
 pub fn on_path(program: &str) -> Option<PathBuf> {
     let folders = env::var_os("PATH")?;
     let mut candidates = env::split_paths(&folders).map(|folder| folder.join(program));

@@ -164,7 +164,8 @@ fn the_probes_cost_is_reported() -> Result<()> {
 }
 
 fn a_known_function_has_its_length() -> Result<()> {
-    for length in [20_000, 1_000_000] {
+    // A real CPU's probes vary by more than 1% of a short call.
+    for length in in_guest().then_some(20_000).into_iter().chain([1_000_000]) {
         let report = measure(
             "counted",
             "-e instructions",

@@ -6,8 +6,6 @@ use pmutrace_tests::*;
 
 use super::assert_split;
 
-/// Long enough that timer interrupts and the start of a process are a small part.
-const LENGTH: u64 = 400_000_000;
 const RAW_INSTRUCTIONS: &str = if cfg!(target_arch = "aarch64") {
     "r08"
 } else {
@@ -30,25 +28,42 @@ pub fn tests() -> Vec<Test> {
 fn loops(flags: &str) -> Result<Report> {
     json(flags)
         .around(&workload(&format!(
-            "split instructions {LENGTH} --rounds 2"
+            "split instructions {} --rounds 2",
+            long_loop()
         )))
         .report()
 }
 
+/// On a real CPU, the same loop takes more cycles at one address than at another.
+fn assert_both_split(report: &Report) {
+    assert_split(report, "instructions");
+    if in_guest() {
+        assert_split(report, "cycles");
+    }
+}
+
 fn instructions_have_the_known_total_and_split() -> Result<()> {
     let report = loops("-e cycles,instructions --by-stack")?;
-    assert_within("instructions", report.total("instructions"), LENGTH, 1.0);
-    assert_split(&report, "instructions");
-    assert_split(&report, "cycles");
+    assert_within(
+        "instructions",
+        report.total("instructions"),
+        long_loop(),
+        1.0,
+    );
+    assert_both_split(&report);
     assert_eq!(report.lost["samples"] + report.lost["counter_reads"], 0);
     Ok(())
 }
 
 fn a_group_is_read_for_each_stack() -> Result<()> {
     let report = loops("-e {cycles,instructions} --by-stack")?;
-    assert_within("instructions", report.total("instructions"), LENGTH, 1.0);
-    assert_split(&report, "instructions");
-    assert_split(&report, "cycles");
+    assert_within(
+        "instructions",
+        report.total("instructions"),
+        long_loop(),
+        1.0,
+    );
+    assert_both_split(&report);
     Ok(())
 }
 
@@ -65,7 +80,7 @@ fn multiplexed_counts_are_scaled() -> Result<()> {
         report.events
     );
     for name in &names {
-        assert_within(name, report.total(name), LENGTH, 5.0);
+        assert_within(name, report.total(name), long_loop(), 5.0);
     }
     Ok(())
 }
@@ -75,7 +90,7 @@ fn raw_events_count() -> Result<()> {
     assert_within(
         RAW_INSTRUCTIONS,
         report.total(RAW_INSTRUCTIONS),
-        LENGTH,
+        long_loop(),
         1.0,
     );
     assert_split(&report, RAW_INSTRUCTIONS);
@@ -84,12 +99,12 @@ fn raw_events_count() -> Result<()> {
 
 fn the_whole_machine_has_hardware_stacks() -> Result<()> {
     let measure = json("-e instructions --by-stack --freq 999").measuring()?;
-    workload(&format!("split instructions {LENGTH} --rounds 2")).succeed()?;
+    workload(&format!("split instructions {} --rounds 2", long_loop())).succeed()?;
     let report = measure.interrupt()?.report()?;
     assert_share(
         "seventy",
         report.under("seventy", "instructions"),
-        LENGTH,
+        long_loop(),
         70.0,
         3.0,
     );
@@ -119,7 +134,7 @@ fn big_and_little_cores_are_summed() -> Result<()> {
         }
     }
     let mut both = command("sh", "-c");
-    let half = format!("split instructions {} --rounds 1", LENGTH / 2);
+    let half = format!("split instructions {} --rounds 1", long_loop() / 2);
     both.arg(format!("$0 --cpu 0 {half}; $0 --cpu 1 {half}"))
         .arg(workload_path());
     // Without stacks pmutrace is idle meanwhile, so the emulator adds none of its work.
@@ -130,7 +145,7 @@ fn big_and_little_cores_are_summed() -> Result<()> {
     )
     .report()?;
     for event in ["instructions:u", "inst_retired:u"] {
-        assert_within(event, report.total(event), LENGTH, 1.0);
+        assert_within(event, report.total(event), long_loop(), 1.0);
     }
     Ok(())
 }
