@@ -1,6 +1,6 @@
 //! An ELF file's headers: its segments, sections and build id.
 
-use std::{ops::Range, os::unix::fs::FileExt};
+use std::{ops::Range, os::unix::fs::FileExt, sync::OnceLock};
 
 use object::{
     LittleEndian as Le, Pod, elf,
@@ -25,6 +25,8 @@ pub struct Elf {
     /// The loaded segments.
     pub segments: Vec<Extent>,
     pub eh_frame_hdr: Option<Extent>,
+    /// Its address, once it has been searched for.
+    pub(super) go_module: OnceLock<Option<u64>>,
 }
 
 /// A section or a segment.
@@ -61,6 +63,7 @@ impl Elf {
             sections: Vec::new(),
             segments: Vec::new(),
             eh_frame_hdr: None,
+            go_module: OnceLock::new(),
         };
         if this.is_64 {
             this.read_headers::<elf::FileHeader64<Le>>()?;

@@ -6,7 +6,7 @@ use std::{borrow::Cow, cell::OnceCell, ops::Range, sync::Arc};
 
 use gimli::Reader as _;
 
-use super::{ARM64, Elf, Section};
+use super::{ARM64, Elf, Section, go_module};
 
 const GO_1_18: u32 = 0xffff_fff0;
 const GO_1_20: u32 = 0xffff_fff1;
@@ -23,7 +23,6 @@ const INLINE_INDEX_TABLE: usize = 2;
 const INLINE_TREE_DATA: usize = 3;
 const MAX_INLINE_DEPTH: usize = 128;
 const MAX_TABLE_STEPS: usize = 1 << 18;
-const MAX_MODULE_SEARCH_BYTES: usize = 32 << 20;
 
 pub struct GoTable {
     elf: Arc<Elf>,
@@ -56,17 +55,17 @@ pub struct GoFrame<'a> {
 
 impl GoTable {
     pub fn of(elf: &Arc<Elf>) -> Option<Self> {
-        let mut names = [".gopclntab", ".data.rel.ro.gopclntab"].into_iter();
-        let table = names.find_map(|name| Section::named(elf, name))?;
+        let table = elf.loaded_from(elf.go_module_pointer(go_module::TABLE)?)?;
+        let table = Section::new(elf, &table)?;
         let magic = table.reader().read_u32().ok()?;
         (elf.is_64 && matches!(magic, GO_1_18 | GO_1_20)).then_some(())?;
         let word = |index: usize| table.at(index * 8)?.read_u64().ok();
         let offset = |index| Some(word(index)? as usize).filter(|&offset| offset < table.len());
-        let mut this = Self {
+        Some(Self {
             elf: Arc::clone(elf),
             since_1_20: magic == GO_1_20,
             function_count: offset(1)?,
-            text: word(3)?,
+            text: elf.go_module_pointer(go_module::TEXT)?,
             names: offset(4)?,
             file_lists: offset(5)?,
             file_names: offset(6)?,
@@ -74,12 +73,7 @@ impl GoTable {
             functions: offset(8)?,
             data: OnceCell::new(),
             table,
-        };
-        // From Go 1.26 the header leaves it out.
-        if this.text == 0 {
-            this.text = this.module_word(22)?;
-        }
-        Some(this)
+        })
     }
 
     pub fn release(&mut self) {
@@ -142,23 +136,11 @@ impl GoTable {
         Some(self.table.at(offset)?.read_u32().ok()? as usize)
     }
 
-    /// A field of `runtime.firstmoduledata`, which begins with pointers into the table.
-    fn module_word(&self, index: usize) -> Option<u64> {
-        let mut names = [".go.module", ".noptrdata"].into_iter();
-        let section = names.find_map(|name| Section::named(&self.elf, name))?;
-        let word = |offset| section.at(offset)?.read_u64().ok();
-        let names = self.table.address.checked_add(self.names as u64);
-        let start = (0..section.len().min(MAX_MODULE_SEARCH_BYTES))
-            .step_by(8)
-            .find(|&offset| {
-                word(offset) == Some(self.table.address) && word(offset + 8) == names
-            })?;
-        word(start + index * 8)
-    }
-
     fn data(&self) -> Option<&Section> {
         let find = || {
-            let address = self.module_word(if self.since_1_20 { 40 } else { 38 })?;
+            let address = self
+                .elf
+                .go_module_pointer(if self.since_1_20 { 40 } else { 38 })?;
             Section::new(&self.elf, &self.elf.loaded_from(address)?)
         };
         self.data.get_or_init(find).as_ref()

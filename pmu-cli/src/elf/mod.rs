@@ -8,6 +8,7 @@ mod code;
 pub mod damage;
 mod file;
 mod go;
+mod go_module;
 mod open;
 mod patience;
 mod reader;

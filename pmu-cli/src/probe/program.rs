@@ -65,7 +65,7 @@ impl<'data> Program<'data> {
 
     /// Before 1.18 Go's table had another layout, and x86-64 kept the goroutine in no register.
     pub fn check_goroutine_register(&self, address: u64) -> Result<()> {
-        let is_old = self.binary.sections(".gopclntab").next().is_some()
+        let is_old = self.binary.sections(".noptrdata").next().is_some()
             && !self.symbols.iter().any(|symbol| symbol.go);
         let is_assembly = self.is_go(address)
             && (self.symbols.iter())

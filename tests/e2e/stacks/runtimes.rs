@@ -8,6 +8,13 @@ pub fn tests() -> Vec<Test> {
     vec![
         e2e!(stripped_go_is_whole_and_named, Root, Program("go")).timeout(180),
         e2e!(
+            so_it_is_after_a_c_linker,
+            Root,
+            Program("go"),
+            Program("ld.lld")
+        )
+        .timeout(180),
+        e2e!(
             node_in_a_container_is_named_by_its_perf_map,
             Root,
             Program("node")
@@ -24,11 +31,23 @@ pub fn tests() -> Vec<Test> {
 }
 
 fn stripped_go_is_whole_and_named() -> Result<()> {
+    assert_go("test -z \"$(gofmt -l shop.go)\"; go vet shop.go; go build -ldflags '-s -w' shop.go")
+}
+
+/// That merges Go's table into another section. lld also leaves its pointers blank.
+fn so_it_is_after_a_c_linker() -> Result<()> {
+    ["bfd", "lld"].into_iter().try_for_each(|linker| {
+        let flags = format!("-s -w -linkmode external -extldflags -fuse-ld={linker}");
+        assert_go(&format!(
+            "go build -buildmode pie -ldflags '{flags}' shop.go"
+        ))
+    })
+}
+
+fn assert_go(build: &str) -> Result<()> {
     let folder = Folder::new()?;
     std::fs::copy(source("shop.go"), folder.path("shop.go"))?;
-    folder.shell(
-        "test -z \"$(gofmt -l shop.go)\"; go vet shop.go; go build -ldflags '-s -w' shop.go",
-    )?;
+    folder.shell(build)?;
     let report = folder.stacks("", "./shop")?;
     let mut frames = vec!["runtime.goexit", "runtime.main", "main.main"];
     frames.extend(["main.descend"; 100]);
