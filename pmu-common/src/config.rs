@@ -232,7 +232,5 @@ layout! {
     regs_syscall: "pt_regs.orig_ax" | "pt_regs.syscallno",
     regs_fp: "pt_regs.bp" | "pt_regs.regs+232",
     regs_lr: "pt_regs.regs+240?",
-    regs_bx: "pt_regs.bx?",
-    regs_di: "pt_regs.di?",
     regs_goroutine: "pt_regs.r14" | "pt_regs.regs+224",
 }

@@ -105,9 +105,8 @@ pub struct StackRecord {
     pub sp: u64,
     pub fp: u64,
     pub lr: u64,
-    /// x86-64 only: a few functions of the C library keep their frame or return address there.
-    pub bx: u64,
-    pub di: u64,
+    /// The first words of `struct pt_regs`. Assembly keeps its frame or return address in any of them.
+    pub general: [u64; 16],
     /// Where the copy of the user stack ends.
     pub top: u64,
     /// The instruction that caused the event, where a precise counter knows better than `ip`.

@@ -92,6 +92,20 @@ FRAME static void by_realigning(int size) {
     sink = sized[0];
 }
 
+// As OpenSSL's assembly does, it keeps its frame in a register that its callee leaves alone.
+void by_assembly(void);
+#ifdef __x86_64__
+__asm__(".text; .type count_down, @function; count_down: .cfi_startproc;"
+        "mov $1000, %ecx; 1: dec %ecx; jnz 1b; ret;"
+        ".cfi_endproc; .size count_down, . - count_down;"
+        ".type by_assembly, @function; by_assembly: .cfi_startproc;"
+        "mov %rsp, %rax; .cfi_def_cfa_register %rax; and $-64, %rsp; call count_down;"
+        "mov %rax, %rsp; .cfi_def_cfa_register %rsp; ret;"
+        ".cfi_endproc; .size by_assembly, . - by_assembly");
+#else
+FRAME void by_assembly(void) { sink++; }
+#endif
+
 FRAME void plugin(long nanoseconds) {
     budget_ns = nanoseconds;
     HOT();
@@ -126,6 +140,7 @@ int main(int count, char **words) {
         by_plt();
         by_kernel();
         by_realigning(count);
+        SPEND(by_assembly());
         pthread_create(&thread, NULL, by_thread, NULL);
         pthread_join(thread, NULL);
         by_recursion(500);

@@ -36,6 +36,8 @@ pub struct Row {
     pub return_address: RegisterRule<usize>,
     pub fp: RegisterRule<usize>,
     pub bx: RegisterRule<usize>,
+    /// A bit for each register that the function has saved, and so may have changed.
+    pub saved: u32,
 }
 
 pub struct UnwindTable {
@@ -127,7 +129,12 @@ impl UnwindTable {
         let row = row.ok()?;
         let rule = |register| row.register(register).unwrap_or(RegisterRule::SameValue);
         let addresses = row.start_address()..row.end_address();
+        let bit = |(register, _): &(Register, _)| 1u32.checked_shl(register.0.into());
         let row = Row {
+            saved: row
+                .registers()
+                .filter_map(bit)
+                .fold(0, |all, bit| all | bit),
             cfa: row.cfa().clone(),
             return_address: rule(entry.cie().return_address_register()),
             fp: rule(FP),

@@ -1,5 +1,7 @@
 //! What the kernel tells the unwinder. Pids are those of pmutrace's namespace, as in `/proc`.
 
+use crate::elf::ARM64;
+
 /// A change to an address space. Changes and samples arrive in the order in which they happened.
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {
@@ -43,9 +45,8 @@ pub struct UserStack<'a> {
     pub fp: u64,
     /// arm64's link register; 0 on x86-64.
     pub lr: u64,
-    /// x86-64's `rbx` and `rdi`, where the dynamic linker keeps its frame and `vfork` its caller.
-    pub bx: Option<u64>,
-    pub di: Option<u64>,
+    /// The first words of the kernel's `struct pt_regs`.
+    pub general: &'a [u64],
     /// `ip` is a function's first instruction (a uprobe), so the function has no frame yet.
     pub at_entry: bool,
     /// Memory from `sp` upwards, to the stack's top or a cap. With `--unwind fp` it is empty, or
@@ -55,6 +56,16 @@ pub struct UserStack<'a> {
     /// pointer. Present with `--unwind fp`, and when the stack's top is unknown (goroutines,
     /// coroutines, signal stacks). Pointer authentication bits are not stripped.
     pub chain: &'a [FrameRecord],
+}
+
+impl UserStack<'_> {
+    /// A register by its number in DWARF.
+    pub(super) fn register(&self, number: u16) -> Option<u64> {
+        const X86_64: [usize; 16] = [10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0];
+        let number = usize::from(number);
+        let word = if ARM64 { number } else { *X86_64.get(number)? };
+        self.general.get(word).copied()
+    }
 }
 
 #[repr(C)]

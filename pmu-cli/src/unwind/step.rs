@@ -22,7 +22,8 @@ pub struct Registers {
     pub fp: u64,
     lr: Option<u64>,
     bx: Option<u64>,
-    di: Option<u64>,
+    /// A bit for each other register that, as far as the tables say, is still as it was sampled.
+    as_sampled: u32,
 }
 
 /// What a sample holds of its stack.
@@ -63,9 +64,10 @@ impl<'a> Memory<'a> {
 
 impl Registers {
     pub fn of(stack: &UserStack) -> Self {
-        let interrupted = Self::interrupted(stack.ip, stack.sp, stack.fp, stack.lr, stack.bx);
+        let bx = stack.register(BX.0);
+        let interrupted = Self::interrupted(stack.ip, stack.sp, stack.fp, stack.lr, bx);
         Self {
-            di: stack.di,
+            as_sampled: u32::MAX,
             ..interrupted
         }
     }
@@ -79,7 +81,7 @@ impl Registers {
             fp,
             lr: ARM64.then_some(lr),
             bx,
-            di: None,
+            as_sampled: 0,
         }
     }
 
@@ -93,7 +95,7 @@ impl Registers {
             fp,
             lr: None,
             bx,
-            di: None,
+            as_sampled: 0,
         }
     }
 
@@ -188,14 +190,14 @@ impl Registers {
                 self.fp.checked_sub_signed(*record)?
             }
             (CfaRule::RegisterAndOffset { register, offset }, _) => {
-                self.get(*register)?.checked_add_signed(*offset)?
+                self.get(*register, memory)?.checked_add_signed(*offset)?
             }
             (CfaRule::Expression(expression), _) => evaluate(expression, None)?,
         };
         let restore = |rule, unchanged: Option<u64>| {
             let address = match rule {
                 &RegisterRule::SameValue => return unchanged,
-                &RegisterRule::Register(register) => return self.get(register),
+                &RegisterRule::Register(register) => return self.get(register, memory),
                 &RegisterRule::ValOffset(offset) => return cfa.checked_add_signed(offset),
                 RegisterRule::ValExpression(expression) => return evaluate(expression, Some(cfa)),
                 &RegisterRule::Offset(offset) => cfa.checked_add_signed(offset)?,
@@ -217,18 +219,23 @@ impl Registers {
         } else {
             restore(&row.bx, self.bx)
         };
-        Some(Self::caller(return_address, cfa, fp, bx))
+        Some(Self {
+            as_sampled: self.as_sampled & !row.saved,
+            ..Self::caller(return_address, cfa, fp, bx)
+        })
     }
 
-    fn get(&self, register: Register) -> Option<u64> {
+    fn get(&self, register: Register, memory: &Memory) -> Option<u64> {
         match register {
             SP => (!self.sp_is_bound).then_some(self.sp),
             FP => Some(self.fp),
             BX => self.bx,
-            gimli::X86_64::RDI => self.di,
             RETURN_ADDRESS if ARM64 => self.lr,
             RETURN_ADDRESS => Some(self.ip),
-            _ => None,
+            Register(number) => {
+                let sampled = memory.stack.register(number);
+                sampled.filter(|_| self.as_sampled >> number & 1 != 0)
+            }
         }
     }
 
@@ -247,7 +254,7 @@ impl Registers {
             state = match state.ok()? {
                 EvaluationResult::Complete => return evaluation.value_result()?.to_u64(!0).ok(),
                 EvaluationResult::RequiresRegister { register, .. } => {
-                    evaluation.resume_with_register(Value::Generic(self.get(register)?))
+                    evaluation.resume_with_register(Value::Generic(self.get(register, memory)?))
                 }
                 EvaluationResult::RequiresMemory {
                     address, size: 8, ..

@@ -44,11 +44,9 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn bx_and_di(self) -> (u64, u64) {
-        if layout().regs_bx == 0 {
-            (0, 0)
-        } else {
-            (self.0.load(layout().regs_bx), self.0.load(layout().regs_di))
+    pub fn copy_first(self, words: &mut [u64; 16]) {
+        for (offset, word) in (0..).step_by(8).zip(words) {
+            *word = self.0.load(offset);
         }
     }
 

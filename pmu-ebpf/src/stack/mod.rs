@@ -87,7 +87,6 @@ fn describe(scratch: &mut Scratch, task: Task, kernel_bytes: usize) {
         // Copies are made of whole words.
         (record.ip, record.sp) = (registers.ip(), registers.sp() & !7);
         (record.fp, record.lr) = (registers.fp(), registers.lr());
-        (record.bx, record.di) = registers.bx_and_di();
         scratch.stack_top = memory::stack_top(task, memory, record.sp);
         record.top = memory::copy_top(record.sp, scratch.stack_top);
     }
@@ -133,6 +132,9 @@ fn send(context: Context, scratch: &mut Scratch, task: Task) -> Option<()> {
 fn send_record(output: impl Output, scratch: &mut Scratch, task: Task) -> Option<()> {
     let record = &mut scratch.stack.record;
     (record.pid, record.tid) = (task.visible_pid(), task.visible_tid());
+    if let Some(registers) = task.registers() {
+        registers.copy_first(&mut record.general);
+    }
     let size = size_of::<StackRecord>() + usize::from(record.header.tail);
     output.send(&scratch.stack, size).then_some(())
 }

@@ -30,7 +30,7 @@ fn assert_detours(report: &Report) {
     );
     assert_spent(report, &["_start", "main", "by_realigning", "hot"], 40);
     assert_spent(report, &["by_thread", "hot"], 40);
-    for caller in ["by_vdso", "by_plt", "by_kernel"] {
+    for caller in ["by_vdso", "by_plt", "by_kernel", "by_assembly"] {
         assert_spent(report, &["_start", "main", caller], 40);
     }
     assert_spent(report, &["by_recursion"; 500], 10);

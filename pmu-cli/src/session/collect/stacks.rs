@@ -144,7 +144,6 @@ impl StackBook {
                 precise_ip,
                 ..
             } = record;
-            let x86_64 = |register| cfg!(target_arch = "x86_64").then_some(register);
             let user = UserStack {
                 pid,
                 tid,
@@ -152,8 +151,7 @@ impl StackBook {
                 sp,
                 fp,
                 lr,
-                bx: x86_64(record.bx),
-                di: x86_64(record.di),
+                general: &record.general,
                 at_entry: has(stack_flag::AT_ENTRY),
                 memory: &pieces.memory,
                 chain: &pieces.chain,
