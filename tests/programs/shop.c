@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -106,6 +107,20 @@ __asm__(".text; .type count_down, @function; count_down: .cfi_startproc;"
 FRAME void by_assembly(void) { sink++; }
 #endif
 
+// Nothing in its code tells where its caller is.
+FRAME static void by_never_returning(void) {
+    HOT();
+    exit(0);
+}
+
+// On x86-64: sub $8, %rsp; call *%rdi; add $8, %rsp; ret. Python 3.12 generates the like.
+FRAME static void by_stub(void) {
+    static const char code[] = "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3";
+    void *page = mmap(NULL, 1, PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void (*volatile stub)(void (*)(void)) = memcpy(page, code, sizeof code);
+    stub(HOT);
+}
+
 FRAME void plugin(long nanoseconds) {
     budget_ns = nanoseconds;
     HOT();
@@ -125,6 +140,8 @@ int main(int count, char **words) {
     const char *path = words[1];
     budget_ns = atol(words[2]) * 1000000;
     if (!strcmp(path, "plain")) HOT();
+    if (!strcmp(path, "exit")) by_never_returning();
+    if (!strcmp(path, "stub")) by_stub();
     if (!strcmp(path, "dlopen")) by_dlopen(words + 3);
     if (!strcmp(path, "gated")) {
         void *library = count > 3 ? dlopen(words[3], RTLD_NOW) : NULL;

@@ -9,6 +9,7 @@ pub enum Need {
     Counters,
     /// A machine of its own, since it measures or changes the whole of it.
     Guest,
+    X86_64,
     /// A program on `PATH`. Guests have busybox and perf.
     Program(&'static str),
 }
@@ -22,6 +23,7 @@ impl Need {
             }
             Self::Counters if !has_counters() => Some("needs hardware counters".into()),
             Self::Guest if !in_guest() => Some("needs a guest: cargo xtask vm".into()),
+            Self::X86_64 if !cfg!(target_arch = "x86_64") => Some("needs x86-64".into()),
             Self::Program(name) if on_path(name).is_none() => Some(format!("needs {name}")),
             _ => None,
         }

@@ -118,6 +118,12 @@ impl Binary {
         self.stamp != Some(Stamp::from(&metadata)) && !only_touched()
     }
 
+    pub(super) fn is_libc(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().as_encoded_bytes();
+        let prefixes = [&b"libc."[..], b"libc-", b"libpthread", b"ld-musl-"];
+        prefixes.iter().any(|libc| name.starts_with(libc))
+    }
+
     pub(super) fn was_opened(&self) -> bool {
         self.stamp.is_some()
     }

@@ -24,6 +24,7 @@ pub enum Runtime {
     Java,
     /// A JVM that was started without `-XX:+PreserveFramePointer`.
     JavaWithoutFramePointers,
+    Python,
     Other,
 }
 
@@ -153,8 +154,8 @@ fn read_text(task: u32, name: &str) -> Option<String> {
 }
 
 fn runtime(tid: u32, space: &AddressSpace) -> Runtime {
-    let files = space.iter().filter_map(|mapping| mapping.file.as_ref());
-    for name in files.filter_map(|file| file.path.file_name()?.to_str()) {
+    let files = || space.iter().filter_map(|mapping| mapping.file.as_ref());
+    for name in files().filter_map(|file| file.path.file_name()?.to_str()) {
         match name.split('.').next() {
             Some("node" | "nodejs" | "libnode") => return Runtime::Node,
             Some("libjvm") if lacks_frame_pointers(tid) == Some(true) => {
@@ -164,7 +165,15 @@ fn runtime(tid: u32, space: &AddressSpace) -> Runtime {
             _ => {}
         }
     }
-    Runtime::Other
+    match files().any(|file| is_python(&file.path)) {
+        true => Runtime::Python,
+        false => Runtime::Other,
+    }
+}
+
+pub(super) fn is_python(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b"python") || name.starts_with(b"libpython")
 }
 
 /// `None` when the JVM's flags may come from a file, or from a program that embeds it.

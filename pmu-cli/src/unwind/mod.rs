@@ -3,6 +3,7 @@
 mod address_space;
 mod binaries;
 mod binary;
+mod epilogue;
 mod input;
 mod jit;
 mod place;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use gimli::UnwindContext;
 
-use super::{Binary, tables::Tables};
+use super::{Binary, epilogue::Epilogue, tables::Tables};
 use crate::elf::{Call, Row, UnwindTable};
 
 const MAX_RULES: usize = 28_000;
@@ -16,6 +16,8 @@ pub enum Rule {
     /// The thread began here.
     Entry,
     Table(Arc<Row>),
+    /// It has no table, but its code shows how it returns.
+    Code(Arc<Epilogue>),
     /// The return address is still where the call put it.
     NoFrame,
     /// A signal handler returns here, and the stack holds the interrupted registers.
@@ -78,9 +80,7 @@ impl Rules {
     /// It has no symbol there. But of its functions that call back, only those two never return.
     pub fn starts_threads(&mut self, binary: &Binary, offset: u64) -> bool {
         let mut find = || {
-            let name = binary.path.file_name()?.as_encoded_bytes();
-            let prefixes = [&b"libc."[..], b"libc-", b"libpthread"];
-            prefixes.iter().find(|libc| name.starts_with(libc))?;
+            binary.is_libc().then_some(())?;
             let (table, address) = tables(&mut self.files, binary)?.table(offset)?;
             table.never_returns(address, &mut self.context)
         };

@@ -4,7 +4,10 @@ use std::cell::Cell;
 
 use gimli::{CfaRule, EvaluationResult, Register, RegisterRule, UnwindExpression, Value};
 
-use super::UserStack;
+use super::{
+    UserStack,
+    epilogue::{Epilogue, Saved},
+};
 use crate::elf::{ARM64, BX, FP, RETURN_ADDRESS, Row, SP, UnwindTable};
 
 /// Leaves out the bits that arm64 signs a return address with.
@@ -223,6 +226,33 @@ impl Registers {
             as_sampled: self.as_sampled & !row.saved,
             ..Self::caller(return_address, cfa, fp, bx)
         })
+    }
+
+    pub fn by_epilogue(&self, epilogue: &Epilogue, memory: &Memory) -> Option<Self> {
+        let mut base = self.get(epilogue.cfa.register, memory)?;
+        if let Some(offset) = epilogue.cfa.read_at {
+            base = memory.read(base.checked_add_signed(offset.into())?)?;
+        }
+        let cfa = base.checked_add_signed(epilogue.cfa.plus.into())?;
+        let restore = |saved, unchanged| match saved {
+            Saved::Unchanged => unchanged,
+            Saved::At(offset) => match cfa.checked_add_signed(offset.into())? {
+                // The prologue has yet to push it.
+                address if address < self.sp => unchanged,
+                address => memory.read(address),
+            },
+            Saved::Unknown => None,
+        };
+        let fp = restore(epilogue.fp, Some(self.fp)).unwrap_or(u64::MAX);
+        let return_address = restore(Saved::At(-8), None)?;
+        let bx = restore(epilogue.bx, self.bx);
+        Some(Self::caller(return_address, cfa, fp, bx))
+    }
+
+    /// For an x86-64 frame that holds nothing, and at most aligns the stack for a call.
+    pub fn by_alignment(&self, memory: &Memory) -> Option<Self> {
+        let sp = self.sp | 8;
+        Self { sp, ..*self }.without_frame(memory)
     }
 
     fn get(&self, register: Register, memory: &Memory) -> Option<u64> {

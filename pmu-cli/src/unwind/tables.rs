@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use gimli::{RegisterRule, UnwindContext};
 
 use super::{
-    Binary,
+    Binary, epilogue,
     rules::{Rule, Site},
 };
-use crate::elf::{Elf, GoTable, Row, UnwindTable};
+use crate::elf::{ARM64, Call, Elf, GoTable, Row, UnwindTable};
 
 const MAX_BYTES_HELD: usize = 768 << 10;
 const MAX_RANGES: usize = 4096;
@@ -20,6 +20,7 @@ pub struct Tables {
     elf: Arc<Elf>,
     unwind: Vec<UnwindTable>,
     go: Option<GoTable>,
+    is_libc: bool,
     /// By start, with its end. Samples land all over a function's body, which has one row.
     ranges: BTreeMap<u64, (u64, Arc<Row>)>,
     distinct_rows: Vec<Arc<Row>>,
@@ -32,6 +33,7 @@ impl Tables {
         (!binary.was_overwritten(&elf)).then(|| Self {
             unwind: UnwindTable::all(&elf),
             go: GoTable::of(&elf),
+            is_libc: binary.is_libc(),
             elf,
             ranges: BTreeMap::new(),
             distinct_rows: Vec::new(),
@@ -68,7 +70,17 @@ impl Tables {
         let address = self.elf.address_of(offset)?;
         let next = address.checked_add(is_return.into())?;
         let call = is_return.then(|| self.elf.call_before(next)).flatten();
-        let rule = self.rule(address, context);
+        let rule = match self.rule(address, context) {
+            Rule::Unknown if !ARM64 && self.elf.is_64 => {
+                match epilogue::find(&self.elf, next, is_return) {
+                    Some(epilogue) => Rule::Code(Arc::new(epilogue)),
+                    // Of its functions that call back, only those that start a thread never return.
+                    None if self.is_libc && call == Some(Call::Indirect) => Rule::Entry,
+                    None => Rule::Unknown,
+                }
+            }
+            rule => rule,
+        };
         // Spares most samples a look at their code.
         let is_ordinary = call.is_some()
             || !is_return && matches!(&rule, Rule::Table(row) if !row.has_expression());

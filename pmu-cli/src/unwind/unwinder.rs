@@ -4,6 +4,7 @@ use gimli::RegisterRule;
 
 use super::{
     Change, Place, Runtime, UserStack,
+    jit::is_python,
     processes::Processes,
     rules::{Rule, Rules, Site},
     step::{Memory, Registers},
@@ -127,6 +128,9 @@ impl Walk<'_> {
     }
 
     fn caller(&mut self, frame: &Frame) -> Option<Frame> {
+        if let Some(caller) = self.caller_by_code(frame) {
+            return Some(caller);
+        }
         let (registers, memory) = (&frame.registers, &self.memory);
         let only_chain = self.unwinder.mode == Unwind::Fp;
         let caller = match (&frame.site.rule, &frame.place) {
@@ -151,7 +155,7 @@ impl Walk<'_> {
                 },
                 _,
             ) if !registers.is_return => registers.by_go_frame_size(size, memory),
-            (Rule::Unknown, Place::File { .. }) if !registers.is_return => {
+            (Rule::Unknown | Rule::Code(_), Place::File { .. }) if !registers.is_return => {
                 return self.caller_of_untabled(registers);
             }
             _ => None,
@@ -159,6 +163,26 @@ impl Walk<'_> {
         match caller {
             Some(caller) => self.frame(caller),
             None => self.checked(registers.by_frame_pointer(memory)?),
+        }
+    }
+
+    /// Code is less sure a guide than a table, so what it leads to is checked.
+    fn caller_by_code(&mut self, frame: &Frame) -> Option<Frame> {
+        let registers = &frame.registers;
+        match (&frame.site.rule, &frame.place) {
+            (Rule::Code(epilogue), _) => {
+                self.checked(registers.by_epilogue(epilogue, &self.memory)?)
+            }
+            // Before Python 3.14, the stub that stands for a function only aligns the stack and calls.
+            (_, Place::Jit { jit, .. })
+                if !ARM64 && jit.runtime == Runtime::Python && registers.fp != registers.sp =>
+            {
+                let caller = self.checked(registers.by_alignment(&self.memory)?)?;
+                let is_interpreter =
+                    matches!(&caller.place, Place::File { binary, .. } if is_python(&binary.path));
+                (is_interpreter && caller.site.call == Some(Call::Indirect)).then_some(caller)
+            }
+            _ => None,
         }
     }
 

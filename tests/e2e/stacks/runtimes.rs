@@ -1,4 +1,4 @@
-//! Go, Node and Java.
+//! Go, Node, Java and Python.
 
 use pmutrace_tests::*;
 
@@ -27,6 +27,7 @@ pub fn tests() -> Vec<Test> {
             Program("javac")
         ),
         e2e!(java_without_its_flags_is_told_them, Root, Program("javac")),
+        e2e!(a_stub_like_pythons_is_followed, Root, GCC, X86_64),
     ]
 }
 
@@ -122,5 +123,14 @@ fn java_without_its_flags_is_told_them() -> Result<()> {
     );
     assert_contains(&said(&output), "-XX:+PreserveFramePointer");
     assert_contains(&said(&output), "Compiler.perfmap");
+    Ok(())
+}
+
+/// Debian's Python is too old for `-X perf`.
+fn a_stub_like_pythons_is_followed() -> Result<()> {
+    let folder = Folder::new()?;
+    folder.build("python3", "")?;
+    let report = folder.stacks("", "./python3 stub 100")?;
+    assert_spent(&report, &["main", "by_stub", "[jit]", "hot"], 50);
     Ok(())
 }

@@ -35,11 +35,15 @@ impl Folder {
         self.0.path().join(name)
     }
 
-    /// Builds `shop.c` as distributions do: optimized, and without frame pointers.
     pub fn build(&self, name: &str, flags: &str) -> Result<()> {
+        self.build_with("gcc", name, flags)
+    }
+
+    /// Builds `shop.c` as distributions do: optimized, and without frame pointers.
+    pub fn build_with(&self, compiler: &str, name: &str, flags: &str) -> Result<()> {
         let common = "-O2 -fomit-frame-pointer -fno-optimize-sibling-calls -fno-toplevel-reorder";
         let words = format!("{common} -Wall -Wextra -Werror -pthread -o {name} {flags}");
-        let mut gcc = command("gcc", &words);
+        let mut gcc = command(compiler, &words);
         gcc.arg(source("shop.c")).current_dir(&self.0).succeed()?;
         Ok(())
     }

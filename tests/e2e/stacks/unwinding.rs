@@ -11,27 +11,23 @@ pub fn tests() -> Vec<Test> {
         e2e!(frame_pointers_and_tables_mix, Root).everywhere(),
         e2e!(debug_frame_stands_in_for_eh_frame, Root, GCC),
         e2e!(frame_pointers_stand_in_for_tables, Root, GCC),
-        e2e!(without_either_no_caller_is_invented, Root, GCC),
+        e2e!(code_stands_in_for_both, Root, GCC, X86_64),
+        e2e!(so_it_does_in_musl, Root, Program("musl-gcc"), X86_64),
+        e2e!(without_a_way_back_no_caller_is_invented, Root, GCC),
         e2e!(fp_alone_is_whole_only_with_frame_pointers, Root, GCC),
         e2e!(the_first_instructions_of_a_process_have_stacks, Root, GCC),
     ]
 }
 
+const NO_TABLES: &str = "-fno-asynchronous-unwind-tables -fno-unwind-tables";
+
 fn assert_detours(report: &Report) {
-    assert_spent(
-        report,
-        &["_start", "main", "by_callback", "compare", "hot"],
-        40,
-    );
-    assert_spent(
-        report,
-        &["_start", "main", "by_signal", "handler", "hot"],
-        40,
-    );
-    assert_spent(report, &["_start", "main", "by_realigning", "hot"], 40);
+    assert_spent(report, &["main", "by_callback", "compare", "hot"], 40);
+    assert_spent(report, &["main", "by_signal", "handler", "hot"], 40);
+    assert_spent(report, &["main", "by_realigning", "hot"], 40);
     assert_spent(report, &["by_thread", "hot"], 40);
     for caller in ["by_vdso", "by_plt", "by_kernel", "by_assembly"] {
-        assert_spent(report, &["_start", "main", caller], 40);
+        assert_spent(report, &["main", caller], 40);
     }
     assert_spent(report, &["by_recursion"; 500], 10);
     assert_never(report, &["by_recursion"; 501]);
@@ -41,6 +37,7 @@ fn assert_detours(report: &Report) {
 fn tables_lead_through_every_detour() -> Result<()> {
     let report = Folder::with_shop("")?.stacks("", "./shop all 80")?;
     assert_detours(&report);
+    assert_spent(&report, &["_start", "main"], 400);
     let ends_in = |suffix| {
         report.sum(CLOCK, |row| {
             row.stack.last().is_some_and(|leaf| leaf.ends_with(suffix))
@@ -71,31 +68,36 @@ fn frame_pointers_and_tables_mix() -> Result<()> {
     Ok(())
 }
 
-fn debug_frame_stands_in_for_eh_frame() -> Result<()> {
-    let folder = Folder::with_shop("-g -gz -fno-asynchronous-unwind-tables -fno-unwind-tables")?;
-    assert_spent(
-        &folder.stacks("", "./shop plain 100")?,
-        &["_start", "main", "hot"],
-        50,
-    );
+/// The function never returns, so its code cannot tell.
+fn assert_leads_on(flags: &str) -> Result<()> {
+    let folder = Folder::with_shop(&format!("{flags} {NO_TABLES}"))?;
+    let frames = ["_start", "main", "by_never_returning", "hot"];
+    assert_spent(&folder.stacks("", "./shop exit 100")?, &frames, 50);
     Ok(())
+}
+
+fn debug_frame_stands_in_for_eh_frame() -> Result<()> {
+    assert_leads_on("-g -gz")
 }
 
 fn frame_pointers_stand_in_for_tables() -> Result<()> {
-    let folder = Folder::with_shop(
-        "-fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables",
-    )?;
-    assert_spent(
-        &folder.stacks("", "./shop plain 100")?,
-        &["_start", "main", "hot"],
-        50,
-    );
+    assert_leads_on("-fno-omit-frame-pointer")
+}
+
+fn code_stands_in_for_both() -> Result<()> {
+    assert_detours(&Folder::with_shop(NO_TABLES)?.stacks("", "./shop all 80")?);
     Ok(())
 }
 
-fn without_either_no_caller_is_invented() -> Result<()> {
-    let folder = Folder::with_shop("-fno-asynchronous-unwind-tables -fno-unwind-tables")?;
-    let report = folder.stacks("", "./shop plain 100")?;
+fn so_it_does_in_musl() -> Result<()> {
+    let folder = Folder::new()?;
+    folder.build_with("musl-gcc", "shop", "")?;
+    assert_detours(&folder.stacks("", "./shop all 80")?);
+    Ok(())
+}
+
+fn without_a_way_back_no_caller_is_invented() -> Result<()> {
+    let report = Folder::with_shop(NO_TABLES)?.stacks("", "./shop exit 100")?;
     assert!(report.under("hot", CLOCK) > 50_000_000);
     assert_eq!(
         report.sum(CLOCK, |row| is_whole(row) && row.has_frame("hot")),

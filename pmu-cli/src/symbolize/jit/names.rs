@@ -87,7 +87,7 @@ impl JitNames {
                 "Java frames of pid {pid} have no names. Run `jcmd {pid} Compiler.perfmap` while \
                  measuring, or start it with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit."
             ),
-            Runtime::Other => format!(
+            Runtime::Python | Runtime::Other => format!(
                 "Generated code of pid {pid} has no names. Turn on its runtime's perf map \
                  (/tmp/perf-PID.map) or jitdump file."
             ),
