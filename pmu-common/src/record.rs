@@ -109,6 +109,9 @@ pub struct StackRecord {
     pub general: [u64; 16],
     /// Where the copy of the user stack ends.
     pub top: u64,
+    /// The pages that it leaves out of a stack that is too large.
+    pub gap_start: u64,
+    pub gap_end: u64,
     /// The instruction that caused the event, where a precise counter knows better than `ip`.
     pub precise_ip: u64,
 }

@@ -19,7 +19,7 @@ pub fn happened(
     cpu: &mut Cpu,
     task: Task,
     event: u32,
-    amount: u64,
+    mut amount: u64,
     ip: u64,
 ) -> Option<()> {
     if hook().role == role::COUNT {
@@ -31,7 +31,8 @@ pub fn happened(
         return None;
     }
     let hits = if hook().role == role::OVERFLOW {
-        1
+        amount = pace::overflow_weight(cpu, amount, stack::size(task));
+        u64::from(amount != 0)
     } else {
         pace::weight(cpu, event)
     };

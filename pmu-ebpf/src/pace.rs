@@ -3,6 +3,8 @@
 //! Hits come in blocks, and one at a random place in each stands for all of it. A block's size is
 //! set before it starts, from the hits of the last second, so the choice never depends on a stack.
 
+use pmu_common::MAX_COUNTERS;
+
 use crate::{
     kernel::{
         config, helpers, hook,
@@ -15,6 +17,8 @@ use crate::{
 const ONE_HIT: u64 = 256;
 /// Reading this much more of a stack costs about as much as taking another.
 const BYTES_PER_STACK: u64 = 8 << 10;
+/// The most that overflows copy on average.
+const BYTES_PER_OVERFLOW: u64 = 32 << 10;
 
 #[inline(always)]
 pub fn takes_stacks() -> bool {
@@ -46,6 +50,22 @@ pub fn weight(cpu: &mut Cpu, event: u32) -> u64 {
     }
     pace.left -= 1;
     if pace.left == pace.pick { pace.size } else { 0 }
+}
+
+/// What an overflow of `amount` stands for. Large stacks are taken at fewer of them, evenly spaced,
+/// so that they neither slow their thread down nor fill the buffer.
+#[inline(always)]
+pub fn overflow_weight(cpu: &mut Cpu, amount: u64, stack_bytes: u64) -> u64 {
+    if hook().period != 0 || stack_bytes <= BYTES_PER_OVERFLOW {
+        return amount;
+    }
+    let towards = &mut cpu.towards_large[hook().counter as usize % MAX_COUNTERS];
+    if *towards == 0 {
+        *towards = helpers::random() as u32;
+    }
+    let is_due;
+    (*towards, is_due) = towards.overflowing_add(((BYTES_PER_OVERFLOW << 32) / stack_bytes) as u32);
+    u64::from(is_due) * amount * (stack_bytes >> 10) / (BYTES_PER_OVERFLOW >> 10)
 }
 
 /// Counts a large stack, which stood for `hits`, as several, so that stacks take a bounded time.

@@ -42,6 +42,8 @@ pub struct Cpu {
     /// The counters at the last stack that their leader took.
     pub at_sample: [u64; MAX_COUNTERS],
     pub at_overflow: [u64; MAX_COUNTERS],
+    /// How far each counter is towards the next large stack that it takes, in parts of 2³².
+    pub towards_large: [u32; MAX_COUNTERS],
     /// The size of the last stack that was taken.
     pub stack_bytes: u64,
     /// The bytes of stacks sent since this one of pmutrace's drains.

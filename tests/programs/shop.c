@@ -107,6 +107,13 @@ __asm__(".text; .type count_down, @function; count_down: .cfi_startproc;"
 FRAME void by_assembly(void) { sink++; }
 #endif
 
+FRAME static void by_large_frame(void) {
+    volatile char locals[2 << 20];
+    for (size_t at = 0; at < sizeof locals; at += 1024) locals[at] = 0;
+    HOT();
+    sink = locals[0];
+}
+
 // Nothing in its code tells where its caller is.
 FRAME static void by_never_returning(void) {
     HOT();
@@ -140,6 +147,10 @@ int main(int count, char **words) {
     const char *path = words[1];
     budget_ns = atol(words[2]) * 1000000;
     if (!strcmp(path, "plain")) HOT();
+    if (!strcmp(path, "large")) {
+        HOT();
+        by_large_frame();
+    }
     if (!strcmp(path, "exit")) by_never_returning();
     if (!strcmp(path, "stub")) by_stub();
     if (!strcmp(path, "dlopen")) by_dlopen(words + 3);

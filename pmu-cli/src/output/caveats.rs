@@ -1,7 +1,7 @@
 //! What a reader must know to trust a report.
 
 use super::units;
-use crate::profile::{EventInfo, Histogram, Profile, Rows, TRUNCATED};
+use crate::profile::{EventInfo, Histogram, Profile, Rows, TRUNCATED, add_values};
 
 /// From this share of a call's mean, the probes' cost distorts the result.
 const LARGE_PROBE_SHARE: f64 = 0.1;
@@ -39,7 +39,7 @@ pub fn notes(rows: &Rows) -> Vec<String> {
         notes.extend(probe_warning(profile, event, column));
     }
     if rows.view.grouping().stack {
-        notes.extend(truncation(profile));
+        notes.extend(truncation(rows));
     }
     notes
 }
@@ -70,20 +70,24 @@ fn probe_warning(profile: &Profile, event: &EventInfo, column: usize) -> Option<
     })
 }
 
-fn truncation(profile: &Profile) -> Option<String> {
+/// For the event that has the largest share in truncated stacks.
+fn truncation(rows: &Rows) -> Option<String> {
+    let profile = rows.profile;
     profile.frames.iter().find(|it| &*it.name == TRUNCATED)?;
-    let (mut truncated, mut all) = (0u64, 0u64);
+    let mut truncated = profile.zeros();
     for entry in &profile.entries {
-        let samples = (entry.values.iter()).fold(0u64, |sum, it| sum.saturating_add(it.samples));
-        all = all.saturating_add(samples);
         if profile.names_of(entry.stack).next() == Some(TRUNCATED) {
-            truncated = truncated.saturating_add(samples);
+            add_values(&mut truncated, &entry.values);
         }
     }
-    let share = units::share(truncated, all);
-    (truncated > 0).then(|| {
-        format!(
-            "{share} of the stacks could not be followed to their end, and begin with {TRUNCATED}."
-        )
-    })
+    let amounts = |event: usize| (truncated[event].amount, rows.totals[event].amount);
+    let share = |event| amounts(event).0 as f64 / amounts(event).1 as f64;
+    let affected = (0..truncated.len()).filter(|&event| truncated[event].amount > 0);
+    let event = affected.max_by(|&a, &b| share(a).total_cmp(&share(b)))?;
+    let (part, whole) = amounts(event);
+    Some(format!(
+        "{} of {} is in stacks that could not be followed to their end, and begin with {TRUNCATED}.",
+        units::share(part, whole),
+        profile.events[event].name
+    ))
 }

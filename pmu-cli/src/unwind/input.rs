@@ -49,9 +49,10 @@ pub struct UserStack<'a> {
     pub general: &'a [u64],
     /// `ip` is a function's first instruction (a uprobe), so the function has no frame yet.
     pub at_entry: bool,
-    /// Memory from `sp` upwards, to the stack's top or a cap. With `--unwind fp` it is empty, or
-    /// one word when `at_entry`.
+    /// Memory from `sp` upwards. With `--unwind fp` it is empty, or one word when `at_entry`.
     pub memory: &'a [u8],
+    /// The start and end of the addresses that `memory` leaves out.
+    pub gap: (u64, u64),
     /// The chain from `fp`, innermost first: each pair was read at the pair before's saved frame
     /// pointer. Present with `--unwind fp`, and when the stack's top is unknown (goroutines,
     /// coroutines, signal stacks). Pointer authentication bits are not stripped.
@@ -59,6 +60,17 @@ pub struct UserStack<'a> {
 }
 
 impl UserStack<'_> {
+    pub fn word(&self, address: u64) -> Option<u64> {
+        let (gap_start, gap_end) = self.gap;
+        let skipped = match address < gap_end {
+            true => (address < gap_start).then_some(0)?,
+            false => gap_end - gap_start,
+        };
+        let offset = address.checked_sub(self.sp)?.checked_sub(skipped)?;
+        let word = self.memory.get(offset as usize..)?.first_chunk()?;
+        Some(u64::from_le_bytes(*word))
+    }
+
     /// A register by its number in DWARF.
     pub(super) fn register(&self, number: u16) -> Option<u64> {
         const X86_64: [usize; 16] = [10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0];

@@ -45,9 +45,8 @@ impl<'a> Memory<'a> {
     }
 
     fn read(&self, address: u64) -> Option<u64> {
-        let copied = (self.stack.memory).get(address.wrapping_sub(self.stack.sp) as usize..);
-        if let Some(word) = copied.and_then(|rest| rest.first_chunk()) {
-            return Some(u64::from_le_bytes(*word));
+        if let Some(word) = self.stack.word(address) {
+            return Some(word);
         }
         let chain = self.stack.chain;
         (self.cursor.get()..chain.len()).find_map(|index| {

@@ -1,6 +1,6 @@
 //! Copies the live part of a user stack, for unwinding without frame pointers.
 
-use pmu_common::{Header, record_kind};
+use pmu_common::{Header, StackRecord, record_kind};
 
 use crate::{
     announce::mix,
@@ -12,6 +12,8 @@ pub const PAGE: u64 = PAGE_WORDS as u64 * 8;
 const PIECES: usize = pmu_common::MAX_STACK_COPY as usize / (PIECE_PAGES * PAGE as usize) + 1;
 /// What is copied of a stack whose top is unknown, such as a goroutine's.
 const UNKNOWN_TOP: u64 = 2 * PAGE;
+/// What is copied of the outer end of a stack that is too large.
+const OUTER_END: u64 = 8 * PAGE;
 const MAIN_STACK_LIMIT: u64 = 128 << 20;
 const THREAD_STACK_LIMIT: u64 = 16 << 20;
 /// Libraries and threads' stacks are mapped downwards from `mmap_base`, this far at most.
@@ -35,19 +37,34 @@ pub fn stack_top(task: Task, memory: Memory, sp: u64) -> u64 {
     }
 }
 
-/// Where the copy ends.
+/// How much of the stack is copied, at most.
 #[inline(always)]
-pub fn copy_top(sp: u64, stack_top: u64) -> u64 {
-    let limit = u64::from(config().copy_limit);
-    if limit == 0 {
-        return sp + 8 * u64::from(hook().at_entry);
+fn copy_size(sp: u64, stack_top: u64) -> u64 {
+    match u64::from(config().copy_limit) {
+        0 => 8 * u64::from(hook().at_entry),
+        _ if stack_top == sp => UNKNOWN_TOP,
+        limit => limit.min(stack_top - sp),
     }
-    let size = if stack_top == sp {
-        UNKNOWN_TOP
-    } else {
-        stack_top - sp
+}
+
+#[inline(always)]
+pub fn size(task: Task) -> u64 {
+    let Some((memory, registers)) = task.memory().zip(task.registers()) else {
+        return 0;
     };
-    sp + size.min(limit)
+    let sp = registers.sp();
+    copy_size(sp, stack_top(task, memory, sp))
+}
+
+/// A stack is seldom too large but for one huge frame, so it is the middle that is left out.
+#[inline(always)]
+pub fn plan_copy(record: &mut StackRecord, stack_top: u64) {
+    record.top = record.sp + copy_size(record.sp, stack_top);
+    if config().copy_limit != 0 && record.top < stack_top {
+        record.gap_start = (record.top - OUTER_END - PAGE) & !(PAGE - 1);
+        record.gap_end = (stack_top - OUTER_END) & !(PAGE - 1);
+        record.top = stack_top;
+    }
 }
 
 verified_once! {
@@ -55,8 +72,9 @@ verified_once! {
     fn read_piece(scratch: &mut Scratch) -> bool {
         let mut filled = 0;
         for _ in 0..opaque(PIECE_PAGES) {
-            let start = scratch.cursor;
-            let size = (PAGE - start % PAGE).min(scratch.stack.record.top.saturating_sub(start));
+            let record = &scratch.stack.record;
+            let start = if scratch.cursor == record.gap_start { record.gap_end } else { scratch.cursor };
+            let size = (PAGE - start % PAGE).min(record.top.saturating_sub(start));
             let room = scratch.piece.tail.get_mut(opaque(filled / 8).min((PIECE_PAGES - 1) * PAGE_WORDS)..);
             let Some(page) = room.and_then(<[u64]>::first_chunk_mut::<PAGE_WORDS>).filter(|_| size != 0) else { break };
             // A frame may be larger than what it has touched. A page that is absent reads as zeros.

@@ -5,7 +5,7 @@ mod memory;
 
 use pmu_common::{Header, StackRecord, kernel_stack, loss, record_kind, stack_flag};
 
-pub use self::memory::place;
+pub use self::memory::{place, size};
 use crate::{
     announce::{Mark, mix},
     kernel::{Context, Output, Sequence, Task, config, hook},
@@ -42,8 +42,8 @@ pub fn take(context: Context, cpu: &mut Cpu, task: Task, ip: u64) -> Option<core
                 scratch.stack.record.id = identify(scratch, task);
                 let mark = Mark::new(cpu, scratch.stack.record.id);
                 let record = &scratch.stack.record;
-                cpu.stack_bytes =
-                    record.top - record.sp + scratch.filled * 16 + u64::from(record.header.tail);
+                let copied = record.top - record.sp - (record.gap_end - record.gap_start);
+                cpu.stack_bytes = copied + scratch.filled * 16 + u64::from(record.header.tail);
                 if !mark.is_sent() {
                     cpu.backlog += cpu.stack_bytes + size_of::<StackRecord>() as u64;
                     send(context, scratch, task)?;
@@ -81,14 +81,15 @@ fn describe(scratch: &mut Scratch, task: Task, kernel_bytes: usize) {
         level: (scratch.index % u64::from(LEVELS)) as u16,
         serial: record.header.serial.wrapping_add(1),
     };
-    (record.flags, record.ip, record.sp, record.top) = (0, 0, 0, 0);
+    (record.flags, record.ip, record.sp) = (0, 0, 0);
+    (record.top, record.gap_start, record.gap_end) = (0, 0, 0);
     if let Some((memory, registers)) = task.memory().zip(task.registers()) {
         record.flags = stack_flag::HAS_USER | (u64::from(hook().at_entry) * stack_flag::AT_ENTRY);
         // Copies are made of whole words.
         (record.ip, record.sp) = (registers.ip(), registers.sp() & !7);
         (record.fp, record.lr) = (registers.fp(), registers.lr());
         scratch.stack_top = memory::stack_top(task, memory, record.sp);
-        record.top = memory::copy_top(record.sp, scratch.stack_top);
+        memory::plan_copy(record, scratch.stack_top);
     }
 }
 

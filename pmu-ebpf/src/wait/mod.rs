@@ -145,8 +145,8 @@ fn take_allowance(cpu: &mut Cpu, allowance: &mut Allowance) -> bool {
     if allowance.generation != cpu.generation {
         (allowance.generation, allowance.used) = (cpu.generation, 0);
     }
-    let is_allowed =
-        hook().period == 0 && allowance.used < SITES as u64 && pace::pressure(cpu) == 0;
+    // Hits can do with fewer stacks, and give way first.
+    let is_allowed = hook().period == 0 && allowance.used < SITES as u64 && pace::pressure(cpu) < 8;
     allowance.used += u64::from(is_allowed);
     is_allowed
 }

@@ -14,6 +14,7 @@ pub fn tests() -> Vec<Test> {
         e2e!(code_stands_in_for_both, Root, GCC, X86_64),
         e2e!(so_it_does_in_musl, Root, Program("musl-gcc"), X86_64),
         e2e!(without_a_way_back_no_caller_is_invented, Root, GCC),
+        e2e!(a_large_stack_keeps_its_share_with_fewer_samples, Root, GCC),
         e2e!(fp_alone_is_whole_only_with_frame_pointers, Root, GCC),
         e2e!(the_first_instructions_of_a_process_have_stacks, Root, GCC),
     ]
@@ -103,6 +104,16 @@ fn without_a_way_back_no_caller_is_invented() -> Result<()> {
         report.sum(CLOCK, |row| is_whole(row) && row.has_frame("hot")),
         0
     );
+    Ok(())
+}
+
+fn a_large_stack_keeps_its_share_with_fewer_samples() -> Result<()> {
+    let report = Folder::with_shop("")?.stacks("", "./shop large 1000")?;
+    let large = report.under("by_large_frame", CLOCK);
+    assert_share("the large stack", large, report.total(CLOCK), 50.0, 3.0);
+    assert_whole(&report, 99.0);
+    // A thousand of the small one, and 125 of the large.
+    assert!(report.event(CLOCK).samples < 1500, "{:?}", report.events);
     Ok(())
 }
 

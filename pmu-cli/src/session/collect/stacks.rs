@@ -1,6 +1,9 @@
 //! Puts a stack's pieces together and unwinds it. The copied memory goes no further than this.
 
-use std::{fs::File, os::unix::fs::FileExt};
+use std::{
+    fs::File,
+    io::{Read, Seek, SeekFrom},
+};
 
 use bytemuck::pod_read_unaligned;
 use foldhash::HashMap;
@@ -55,22 +58,20 @@ impl Pieces {
 
     /// The kernel cannot read the memory of a thread that is not running, but pmutrace can.
     fn read_sleeper(&mut self, record: &StackRecord) -> Option<()> {
-        let memory = File::open(format!("/proc/{}/task/{}/mem", record.pid, record.tid)).ok()?;
-        let size = Some(record.top.wrapping_sub(record.sp))
-            .filter(|&size| size > 0)
-            .unwrap_or(SLEEPER_BYTES);
-        self.memory.resize(size as usize, 0);
-        let read = memory.read_at(&mut self.memory, record.sp).unwrap_or(0);
-        self.memory.truncate(read);
-        let mut fp = record.fp;
-        while let Some(bytes) = self
-            .memory
-            .get(fp.wrapping_sub(record.sp) as usize..)
-            .and_then(|rest| rest.get(..16))
-        {
-            let frame: FrameRecord = pod_read_unaligned(bytes);
-            self.chain.push(frame);
-            fp = Some(frame.saved_fp).filter(|&next| next > fp)?;
+        let mut memory =
+            File::open(format!("/proc/{}/task/{}/mem", record.pid, record.tid)).ok()?;
+        let top = Some(record.top).filter(|&top| top > record.sp);
+        let top = top.unwrap_or(record.sp.saturating_add(SLEEPER_BYTES));
+        let parts = match record.gap_end {
+            0 => [record.sp..top, 0..0],
+            _ => [record.sp..record.gap_start, record.gap_end..top],
+        };
+        for part in parts {
+            memory.seek(SeekFrom::Start(part.start)).ok()?;
+            // What lies past a coroutine's stack may not exist.
+            let _ = (&memory)
+                .take(part.end - part.start)
+                .read_to_end(&mut self.memory);
         }
         Some(())
     }
@@ -154,6 +155,7 @@ impl StackBook {
                 general: &record.general,
                 at_entry: has(stack_flag::AT_ENTRY),
                 memory: &pieces.memory,
+                gap: (record.gap_start, record.gap_end),
                 chain: &pieces.chain,
             };
             is_whole = self.unwinder.unwind(&user, &mut self.places);
