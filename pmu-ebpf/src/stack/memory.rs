@@ -12,8 +12,6 @@ pub const PAGE: u64 = PAGE_WORDS as u64 * 8;
 const PIECES: usize = pmu_common::MAX_STACK_COPY as usize / (PIECE_PAGES * PAGE as usize) + 1;
 /// What is copied of a stack whose top is unknown, such as a goroutine's.
 const UNKNOWN_TOP: u64 = 2 * PAGE;
-/// What is copied of the outer end of a stack that is too large.
-const OUTER_END: u64 = 8 * PAGE;
 const MAIN_STACK_LIMIT: u64 = 128 << 20;
 const THREAD_STACK_LIMIT: u64 = 16 << 20;
 /// Libraries and threads' stacks are mapped downwards from `mmap_base`, this far at most.
@@ -61,8 +59,9 @@ pub fn size(task: Task) -> u64 {
 pub fn plan_copy(record: &mut StackRecord, stack_top: u64) {
     record.top = record.sp + copy_size(record.sp, stack_top);
     if config().copy_limit != 0 && record.top < stack_top {
-        record.gap_start = (record.top - OUTER_END - PAGE) & !(PAGE - 1);
-        record.gap_end = (stack_top - OUTER_END) & !(PAGE - 1);
+        let half = u64::from(config().copy_limit / 2);
+        record.gap_start = (record.sp + half) & !(PAGE - 1);
+        record.gap_end = (stack_top - half).next_multiple_of(PAGE);
         record.top = stack_top;
     }
 }
