@@ -11,11 +11,9 @@ pub struct Args {
     /// Overflows of this task's cpu-clock
     #[arg(long, value_name = "PID")]
     overflow: Option<i32>,
-    /// Overflows a second
-    #[arg(long, default_value_t = 999)]
-    freq: u64,
 }
 
+const FREQUENCY: u64 = 999;
 const PROG_LOAD: i32 = 5;
 const RAW_TRACEPOINT_OPEN: i32 = 17;
 const PROG_TYPE_PERF_EVENT: u64 = 7;
@@ -29,7 +27,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     if let Some(pid) = args.overflow {
         // A perf_event_attr of 64 bytes: software event 0, with a period in nanoseconds.
-        let attr: [u64; 8] = [1 | 64 << 32, 0, 1_000_000_000 / args.freq, 0, 0, 0, 0, 0];
+        let attr: [u64; 8] = [1 | 64 << 32, 0, 1_000_000_000 / FREQUENCY, 0, 0, 0, 0, 0];
         let program = load(PROG_TYPE_PERF_EVENT)?;
         // SAFETY: the kernel only reads `attr`, and the ioctl takes a number.
         unsafe {

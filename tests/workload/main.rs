@@ -19,6 +19,7 @@ mod forks;
 mod generated;
 mod laps;
 mod nobody;
+mod pauses;
 mod pingpong;
 mod requests;
 mod spin;
@@ -52,6 +53,7 @@ const WORKLOADS: &[Workload] = &[
     ("forks", |words| forks::run(Parser::parse_from(words))),
     ("generated", |_| generated::run()),
     ("nobody", |words| nobody::run(Parser::parse_from(words))),
+    ("pauses", |_| pauses::run()),
     ("pingpong", |words| pingpong::run(Parser::parse_from(words))),
     ("requests", |words| requests::run(Parser::parse_from(words))),
     ("spin", |words| spin::run(Parser::parse_from(words))),

@@ -8,6 +8,7 @@ mod no_frame_pointers;
 mod off_cpu;
 mod redis;
 mod report;
+mod sample_pause;
 mod serve;
 mod syscall_span;
 mod tenfold;
@@ -31,8 +32,8 @@ pub const ALL: &[Job] = &[
     ("python-3s", no_frame_pointers::python_briefly),
     ("python-30s", no_frame_pointers::python_at_length),
     ("large-binary", no_frame_pointers::large_binary),
-    ("redis-by-default", redis::by_default),
-    ("redis-sampled-fast", redis::sampled_fast),
+    ("redis", redis::run),
+    ("sample-pause", sample_pause::run),
     ("off-cpu", off_cpu::run),
     ("syscall-span", syscall_span::run),
     ("many-cgroups", many_cgroups::run),

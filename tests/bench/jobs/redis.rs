@@ -15,7 +15,7 @@ use crate::{
     attached::{attach, detach},
     hook::EMPTY,
     perf_record::{Folded, record},
-    race::{Bench, Figures, Results},
+    race::{Bench, Figures},
 };
 
 const UNIT: &str = "throughput lost, %";
@@ -26,19 +26,7 @@ const PERF: &str = "perf record --call-graph dwarf";
 const LAP: Duration = Duration::from_millis(50);
 const LAPS: usize = 16;
 
-pub fn by_default(bench: &Bench) -> Result<()> {
-    let results = race(bench, 41, "")?;
-    results.ratio(UNIT, "pmutrace", &[PERF], 0.5);
-    results.at_most(UNIT, "pmutrace", 1.0);
-    Ok(())
-}
-
-/// At ten times the rate, what a sample costs stands out from the noise.
-pub fn sampled_fast(bench: &Bench) -> Result<()> {
-    race(bench, 15, "--freq 9999").map(drop)
-}
-
-fn race(bench: &Bench, rounds: usize, rate: &str) -> Result<Results> {
+pub fn run(bench: &Bench) -> Result<()> {
     let folder = tempdir()?;
     let socket = folder.path().join("redis.sock");
     let mut server = command("taskset", "-c 1 redis-server --port 0 --unixsocket");
@@ -59,7 +47,7 @@ fn race(bench: &Bench, rounds: usize, rate: &str) -> Result<Results> {
         Ok(figures)
     };
     let ours = || {
-        under(json(&format!("--by-stack --pid {pid} {rate}")), &|output| {
+        under(json(&format!("--by-stack --pid {pid}")), &|output| {
             let report = output.report()?;
             Ok(report.under("aeMain", &report.events[0].name) > 0)
         })
@@ -67,18 +55,16 @@ fn race(bench: &Bench, rounds: usize, rate: &str) -> Result<Results> {
     let perf = || {
         let data = folder.path().join("perf.data");
         under(
-            record(&data, &format!("--call-graph dwarf --pid {pid} {rate}")),
+            record(&data, &format!("--call-graph dwarf --pid {pid}")),
             &|_| Ok(Folded::report(&data)?.1.samples("aeMain") > 0),
         )
     };
     let results = bench.race(
-        rounds,
+        41,
         &[
             (ALONE, &|| throughput(&socket)),
             (EMPTY, &|| {
-                under(workload(&format!("empty --overflow {pid} {rate}")), &|_| {
-                    Ok(true)
-                })
+                under(workload(&format!("empty --overflow {pid}")), &|_| Ok(true))
             }),
             ("pmutrace", &ours),
             (PERF, &perf),
@@ -88,7 +74,9 @@ fn race(bench: &Bench, rounds: usize, rate: &str) -> Result<Results> {
         .against(ALONE, |left, full| 100.0 * (1.0 - left / full))
         .print();
     results.above(UNIT, "pmutrace", EMPTY, None);
-    Ok(results)
+    results.ratio(UNIT, "pmutrace", &[PERF], 0.5);
+    results.at_most(UNIT, "pmutrace", 1.0);
+    Ok(())
 }
 
 /// Requests a second, in the lap at the upper quartile.
