@@ -46,6 +46,7 @@ pub const ALL: &[Job] = &[
     ("soak", serve::soak),
     ("report-100k", report::hundred_thousand),
     ("report-1m", report::million),
+    ("many-views", report::tenfold),
     ("recording-size", report::size),
 ];
 

@@ -3,14 +3,14 @@
 use std::{
     fs::{self, File},
     io::{BufWriter, Write},
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
 };
 
 use pmutrace_tests::*;
 
 use crate::{
-    cost::{Cost, WALL},
+    cost::{CPU, Cost, MEMORY, WALL},
     perf_record::record,
     race::{Bench, Figures},
 };
@@ -55,6 +55,54 @@ fn views(bench: &Bench, stacks: usize, rounds: usize) -> Result<()> {
     results
         .print()
         .ratio(WALL, "flame graph", &["inferno"], 1.0);
+    Ok(())
+}
+
+/// Every view of a recording, and of one ten times as large.
+pub fn tenfold(bench: &Bench) -> Result<()> {
+    const VIEWS: [&str; 10] = [
+        "report --by-stack",
+        "report --by-stack -f json",
+        "report --by-stack -f csv",
+        "report --by-function",
+        "report --callers function_1",
+        "report -f folded",
+        "report -f pprof",
+        "report -f flamegraph",
+        "diff --by-function",
+        "diff -f flamegraph",
+    ];
+    let folder = tempdir()?;
+    let record = |stacks: usize| -> Result<_> {
+        let [folded, recording] =
+            ["folded", "pb.gz"].map(|it| folder.path().join(format!("{stacks}.{it}")));
+        let total = write_stacks(&folded, stacks)?;
+        pmutrace("report -o")
+            .args([&recording, &folded])
+            .succeed()?;
+        Ok((recording, total.to_string()))
+    };
+    let (usual, tenfold) = (record(50_000)?, record(500_000)?);
+    let table = folder.path().join("table.txt");
+    for view in VIEWS {
+        println!("pmutrace {view}");
+        let run = |(recording, total): &(PathBuf, String)| -> Result<Figures> {
+            let files = vec![recording; 1 + usize::from(view.starts_with("diff"))];
+            let mut tool = pmutrace(&format!("{view} -o /dev/null -o"));
+            let (cost, _) = Cost::of(tool.arg(&table).args(files))?;
+            let answer = fs::read_to_string(&table)?.replace(',', "");
+            ensure!(answer.contains(total), "no total of {total} in {answer}");
+            Ok(vec![(CPU, cost.cpu_ms), (MEMORY, cost.memory_mb)])
+        };
+        let results = bench.race(
+            3,
+            &[("usual", &|| run(&usual)), ("tenfold", &|| run(&tenfold))],
+        )?;
+        let results = results.print();
+        for unit in [CPU, MEMORY] {
+            results.ratio(unit, "tenfold", &["usual"], 10.0);
+        }
+    }
     Ok(())
 }
 
