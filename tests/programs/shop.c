@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #ifndef HOT
@@ -114,6 +115,18 @@ FRAME static void by_large_frame(void) {
     sink = locals[0];
 }
 
+#ifdef __GLIBC__
+FRAME static void by_coroutine(void) {
+    static char stack[64 << 10];
+    ucontext_t back, coroutine;
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    coroutine.uc_link = &back;
+    makecontext(&coroutine, HOT, 0);
+    swapcontext(&back, &coroutine);
+}
+#endif
+
 // Nothing in its code tells where its caller is.
 FRAME static void by_never_returning(void) {
     HOT();
@@ -151,6 +164,9 @@ int main(int count, char **words) {
         HOT();
         by_large_frame();
     }
+#ifdef __GLIBC__
+    if (!strcmp(path, "coroutine")) by_coroutine();
+#endif
     if (!strcmp(path, "exit")) by_never_returning();
     if (!strcmp(path, "stub")) by_stub();
     if (!strcmp(path, "dlopen")) by_dlopen(words + 3);

@@ -54,6 +54,15 @@ impl Elf {
         })
     }
 
+    /// Whether `address` is where glibc's `makecontext` has a coroutine return to.
+    pub fn is_context_return(&self, address: u64) -> bool {
+        // MOV %rbx, %rsp, perhaps after ENDBR64.
+        let is_it = |code: [u8; 7]| {
+            code[..3] == [0x48, 0x89, 0xdc] || code[3..] == [0xfa, 0x48, 0x89, 0xdc]
+        };
+        !ARM64 && self.loaded(address).is_some_and(is_it)
+    }
+
     /// The addresses of the PLT stub that holds `address`.
     pub fn plt_stub(&self, address: u64) -> Option<Range<u64>> {
         let section = self.code_section_at(address)?;

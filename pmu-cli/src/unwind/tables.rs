@@ -70,49 +70,53 @@ impl Tables {
         let address = self.elf.address_of(offset)?;
         let next = address.checked_add(is_return.into())?;
         let call = is_return.then(|| self.elf.call_before(next)).flatten();
-        let rule = match self.rule(address, context) {
-            Rule::Unknown if !ARM64 && self.elf.is_64 => {
-                match epilogue::find(&self.elf, next, is_return) {
-                    Some(epilogue) => Rule::Code(Arc::new(epilogue)),
-                    // Of its functions that call back, only those that start a thread never return.
-                    None if self.is_libc && call == Some(Call::Indirect) => Rule::Entry,
-                    None => Rule::Unknown,
-                }
-            }
-            rule => rule,
-        };
+        let by_table = self.by_table(address, context);
         // Spares most samples a look at their code.
         let is_ordinary = call.is_some()
-            || !is_return && matches!(&rule, Rule::Table(row) if !row.has_expression());
-        let is_signal = !is_ordinary && self.elf.is_signal_return(next);
-        Some(Site {
-            rule: if is_signal { Rule::Signal } else { rule },
-            call,
+            || !is_return && matches!(&by_table, Some(Rule::Table(row)) if !row.has_expression());
+        let rule = match by_table {
+            _ if !is_ordinary && self.elf.is_signal_return(next) => Rule::Signal,
+            _ if is_return && !is_ordinary && self.is_libc && self.elf.is_context_return(next) => {
+                Rule::Entry
+            }
+            Some(rule) => rule,
+            None => self.by_code(address, is_return, call),
+        };
+        Some(Site { rule, call })
+    }
+
+    fn by_table(&mut self, address: u64, context: &mut UnwindContext<usize>) -> Option<Rule> {
+        if let Some(function) = self.go.as_ref().and_then(|go| go.function(address)) {
+            if function.is_outermost() {
+                return Some(Rule::Entry);
+            }
+            let frame_size = function.frame_size(address);
+            return Some(Rule::Go { frame_size });
+        }
+        let row = self.row(address, context)?;
+        Some(match row.return_address {
+            RegisterRule::Undefined => Rule::Entry,
+            _ => Rule::Table(row),
         })
     }
 
-    fn rule(&mut self, address: u64, context: &mut UnwindContext<usize>) -> Rule {
-        if let Some(function) = self.go.as_ref().and_then(|go| go.function(address)) {
-            if function.is_outermost() {
-                return Rule::Entry;
-            }
-            return Rule::Go {
-                frame_size: function.frame_size(address),
-            };
-        }
-        let row = self.row(address, context);
+    fn by_code(&self, address: u64, is_return: bool, call: Option<Call>) -> Rule {
         // `_init` and `_fini` have no tables, and their first instructions take page faults.
-        let starts_section = || {
-            self.elf
-                .code_section_at(address)
-                .is_some_and(|code| code.address == address)
-        };
-        match row {
-            Some(row) if row.return_address == RegisterRule::Undefined => Rule::Entry,
-            Some(row) => Rule::Table(row),
-            None if address.wrapping_sub(self.elf.entry) < ENTRY_CODE_BYTES => Rule::Entry,
-            None if self.elf.plt_stub(address).is_some() || starts_section() => Rule::NoFrame,
-            None => Rule::Unknown,
+        let section = self.elf.code_section_at(address);
+        let starts_section = section.is_some_and(|code| code.address == address);
+        let is_at_entry = address.wrapping_sub(self.elf.entry) < ENTRY_CODE_BYTES;
+        if !is_at_entry && (starts_section || self.elf.plt_stub(address).is_some()) {
+            return Rule::NoFrame;
+        }
+        let is_x86_64 = !ARM64 && self.elf.is_64;
+        let next = address + u64::from(is_return);
+        let epilogue = is_x86_64.then(|| epilogue::find(&self.elf, next, is_return));
+        match epilogue {
+            Some(Some(epilogue)) => Rule::Code(Arc::new(epilogue)),
+            _ if is_at_entry => Rule::Entry,
+            // Of its functions that call back, only those that start a thread never return.
+            Some(None) if self.is_libc && call == Some(Call::Indirect) => Rule::Entry,
+            _ => Rule::Unknown,
         }
     }
 

@@ -115,8 +115,12 @@ impl Walk<'_> {
         let mut site = Site::UNKNOWN;
         if let Place::File { binary, offset } = &mut place {
             site = rules.site(binary, *offset, registers.is_return);
-            // No call precedes the trampoline, so the byte before it is another function's.
-            if matches!(site.rule, Rule::Signal) && registers.is_return {
+            // No call precedes a trampoline, so the byte before it is another function's.
+            let is_trampoline = matches!(
+                (&site.rule, site.call),
+                (Rule::Signal, _) | (Rule::Entry, None)
+            );
+            if is_trampoline && registers.is_return {
                 *offset += 1;
             }
         }

@@ -34,37 +34,29 @@ fn loops(flags: &str) -> Result<Report> {
         .report()
 }
 
-/// On a real CPU, the same loop takes more cycles at one address than at another.
-fn assert_both_split(report: &Report) {
-    assert_split(report, "instructions");
-    if in_guest() {
-        assert_split(report, "cycles");
-    }
-}
-
-fn instructions_have_the_known_total_and_split() -> Result<()> {
-    let report = loops("-e cycles,instructions --by-stack")?;
+fn assert_total_and_split(events: &str) -> Result<()> {
+    let report = loops(&format!("-e {events} --by-stack"))?;
     assert_within(
         "instructions",
         report.total("instructions"),
         long_loop(),
         1.0,
     );
-    assert_both_split(&report);
+    assert_split(&report, "instructions");
+    // On a real CPU, the same loop takes more cycles at one address than at another.
+    if in_guest() {
+        assert_split(&report, "cycles");
+    }
     assert_eq!(report.lost["samples"] + report.lost["counter_reads"], 0);
     Ok(())
 }
 
+fn instructions_have_the_known_total_and_split() -> Result<()> {
+    assert_total_and_split("cycles,instructions")
+}
+
 fn a_group_is_read_for_each_stack() -> Result<()> {
-    let report = loops("-e {cycles,instructions} --by-stack")?;
-    assert_within(
-        "instructions",
-        report.total("instructions"),
-        long_loop(),
-        1.0,
-    );
-    assert_both_split(&report);
-    Ok(())
+    assert_total_and_split("{cycles,instructions}")
 }
 
 fn multiplexed_counts_are_scaled() -> Result<()> {

@@ -15,6 +15,7 @@ pub fn tests() -> Vec<Test> {
         e2e!(so_it_does_in_musl, Root, Program("musl-gcc"), X86_64),
         e2e!(without_a_way_back_no_caller_is_invented, Root, GCC),
         e2e!(a_large_stack_keeps_its_share_with_fewer_samples, Root, GCC),
+        e2e!(a_coroutine_is_whole_from_its_own_start, Root, GCC, X86_64),
         e2e!(fp_alone_is_whole_only_with_frame_pointers, Root, GCC),
         e2e!(the_first_instructions_of_a_process_have_stacks, Root, GCC),
     ]
@@ -114,6 +115,13 @@ fn a_large_stack_keeps_its_share_with_fewer_samples() -> Result<()> {
     assert_whole(&report, 99.0);
     // A thousand of the small one, and 125 of the large.
     assert!(report.event(CLOCK).samples < 1500, "{:?}", report.events);
+    Ok(())
+}
+
+fn a_coroutine_is_whole_from_its_own_start() -> Result<()> {
+    let report = Folder::with_shop("")?.stacks("", "./shop coroutine 100")?;
+    assert_spent(&report, &["hot"], 50);
+    assert_never(&report, &["main", "hot"]);
     Ok(())
 }
 
