@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use super::{
     Ends, Request,
-    blueprint::{Blueprint, Nature},
+    blueprint::{Blueprint, Nature, PerfEvent},
     collect::{Delta, Named, Who},
 };
 use crate::{
@@ -179,8 +179,10 @@ impl Assembler<'_> {
         sampled: Option<Vec<Share>>,
         exact: Option<Vec<Share>>,
     ) {
-        let keeps_weights =
-            exact.is_some() || (self.blueprint.exact[event] && !self.profile.spanned);
+        let is_partial = |it: &PerfEvent| it.event == event && it.samples_one_mode();
+        let keeps_weights = exact.is_some()
+            || (self.blueprint.exact[event] && !self.profile.spanned)
+            || self.blueprint.perf_events.iter().any(is_partial);
         let shares = exact.or(sampled).unwrap_or_default();
         let weights: Vec<u64> = shares.iter().map(|(.., tally)| tally.weight).collect();
         let covered = weights

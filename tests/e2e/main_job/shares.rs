@@ -9,6 +9,7 @@ const GETPPID: &str = "syscalls:sys_enter_getppid";
 pub fn tests() -> Vec<Test> {
     vec![
         e2e!(cpu_time_splits_70_20_10, Root),
+        e2e!(a_clock_of_one_mode_gives_no_stack_the_others_time, Root),
         e2e!(bursts_of_faults_split_70_20_10, Root),
         e2e!(faults_stay_with_the_function_that_faults, Root),
         e2e!(
@@ -28,6 +29,24 @@ fn cpu_time_splits_70_20_10() -> Result<()> {
         .report()?;
     assert_split(&report, "cpu-clock");
     report.assert_nothing_lost();
+    Ok(())
+}
+
+fn a_clock_of_one_mode_gives_no_stack_the_others_time() -> Result<()> {
+    let mut work = command("sh", "-c");
+    work.arg("$0 spin 1000; $0 faults 20000")
+        .arg(workload_path());
+    let report = json("-e cpu-clock,cpu-clock:k --by-stack")
+        .around(&work)
+        .report()?;
+    let in_kernel = |row: &Row| row.stack.last().is_some_and(|it| it.ends_with("_[k]"));
+    let (total, expected) = (
+        report.total("cpu-clock:k"),
+        report.sum("cpu-clock", in_kernel),
+    );
+    let percent = 100.0 * expected as f64 / total as f64;
+    let kernel = report.sum("cpu-clock:k", in_kernel);
+    assert_share("the kernel", kernel, total, percent, 5.0);
     Ok(())
 }
 

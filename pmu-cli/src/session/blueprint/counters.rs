@@ -63,6 +63,14 @@ pub struct PerfEvent {
     pub sampler: Option<Sampler>,
 }
 
+impl PerfEvent {
+    /// A clock's `:u` or `:k` holds for its samples, but not for its count.
+    pub fn samples_one_mode(&self) -> bool {
+        let is_filtered = |it: &Encoding| it.exclude_user || it.exclude_kernel;
+        self.nature == Nature::Clock && self.encodings.iter().any(is_filtered)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Sampler {
     pub hook: Hook,
@@ -74,6 +82,10 @@ impl Blueprint {
     pub(super) fn add_counters(&mut self, request: &Request, host: &Host) -> Result<()> {
         for event in 0..self.events.len() {
             self.add_counter(request, host, event)?;
+        }
+        for clock in self.perf_events.iter().filter(|it| it.samples_one_mode()) {
+            let name = &self.events[clock.event].name;
+            self.notes.push(format!("The total of {name} is the time in both modes, as in perf stat. Only its stacks keep to one mode, and the rest is [not sampled]."));
         }
         let is_hardware = |it: &PerfEvent| matches!(it.nature, Nature::Hardware { .. });
         let has_hardware = self.perf_events.iter().any(is_hardware);
