@@ -11,7 +11,7 @@ use std::{
 };
 
 use pmutrace::{
-    elf::Elf,
+    elf::{Elf, Extent},
     symbolize::Symbolizer,
     unwind::{Change, Place, Unwind, Unwinder, UserStack},
 };
@@ -102,15 +102,9 @@ fn survives_damage(compiler: &str, flags: &str, source: &str) {
         .sections
         .iter()
         .filter(|section| section.has_contents && section.size > 0);
-    let (code, data): (Vec<_>, Vec<_>) = sections.partition(|section| section.executable);
-    let code: Vec<_> = code
-        .iter()
-        .map(|code| code.offset..code.offset + code.size)
-        .collect();
-    let mut targets: Vec<_> = data
-        .iter()
-        .map(|data| data.offset..data.offset + data.size)
-        .collect();
+    let bytes = |section: &Extent| section.offset..section.offset + section.size;
+    let code = Vec::from_iter(sections.clone().filter(|it| it.executable).map(bytes));
+    let mut targets = Vec::from_iter(sections.map(bytes));
     // The headers lie at the two ends.
     targets.extend([0..1024, sound.len() as u64 - 2560..sound.len() as u64]);
 
@@ -145,6 +139,11 @@ fn c_with_dwarf() {
 #[test]
 fn cpp_with_compressed_dwarf() {
     survives_damage("g++", "-O2 -gdwarf-4 -gz", "cart.cpp");
+}
+
+#[test]
+fn c_without_tables() {
+    survives_damage("gcc", "-O2 -fno-asynchronous-unwind-tables", "shop.c");
 }
 
 #[test]

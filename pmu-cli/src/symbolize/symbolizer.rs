@@ -116,7 +116,7 @@ impl Symbolizer {
         notes.extend(self.server.iter().flat_map(Debuginfod::notes));
         if let Some(paths) = self.paths(|known| known.is_unreadable) {
             notes.push(format!(
-                "Names are missing from files that were overwritten, gone or not readable: {paths}."
+                "Names are missing from files that were overwritten, gone, not readable or not ELF: {paths}."
             ));
         }
         if let Some(paths) = self.paths(|known| !known.hurried.is_empty()) {

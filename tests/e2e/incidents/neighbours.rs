@@ -14,10 +14,16 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
+fn measure(cart: &Cgroup) -> Result<Process> {
+    json(&format!(
+        "-e runqueue-wait --by-preemptor --cgroup {}",
+        cart.path
+    ))
+    .measuring()
+}
+
 /// Lets the neighbours loose, and measures until the victim has done its work.
-fn delays(cart: &Cgroup, victim: Process, mut neighbours: Vec<Process>) -> Result<Report> {
-    let words = format!("-e runqueue-wait --by-preemptor --cgroup {}", cart.path);
-    let measuring = json(&words).measuring()?;
+fn delays(measuring: Process, victim: Process, mut neighbours: Vec<Process>) -> Result<Report> {
     neighbours.iter_mut().try_for_each(Process::release)?;
     victim.finish()?;
     drop(neighbours);
@@ -45,7 +51,7 @@ fn compare_neighbours() -> Result<()> {
         });
     let victim = cart.workload("--cpu 1 --gate spin 120").gated()?;
     let report = delays(
-        &cart,
+        measure(&cart)?,
         victim,
         neighbours.into_iter().collect::<Result<_>>()?,
     )?;
@@ -55,26 +61,27 @@ fn compare_neighbours() -> Result<()> {
     Ok(())
 }
 
+fn throttled_ns(controller: &Path) -> Result<u64> {
+    let statistics = fs::read_to_string(controller.join("cpu.stat"))?;
+    let value = |name| {
+        let mut lines = statistics.lines();
+        lines.find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok())
+    };
+    let throttled = value("throttled_time ").or(value("throttled_usec ").map(|time| time * 1000));
+    throttled.context("no throttled time")
+}
+
 /// The cart has a quota in `controller`, and a neighbour on its CPU uses the time that it may not.
 fn assert_quota_is_blamed(cart: &Cgroup, controller: &Path) -> Result<()> {
     let neighbour = Cgroup::new("neighbour")?;
     let busy = neighbour.workload("--cpu 1 --gate spin").gated()?;
     let victim = cart.workload("--cpu 1 --gate spin 30").gated()?;
     fs::write(controller.join("cgroup.procs"), victim.pid().to_string())?;
-    let report = delays(cart, victim, vec![busy])?;
-
-    let statistics = fs::read_to_string(controller.join("cpu.stat"))?;
-    let value = |name| {
-        statistics
-            .lines()
-            .find_map(|line| line.strip_prefix(name)?.parse::<u64>().ok())
-    };
-    let throttled = value("throttled_time ").or(value("throttled_usec ").map(|time| time * 1000));
+    let measuring = measure(cart)?;
+    let before = throttled_ns(controller)?;
+    let report = delays(measuring, victim, vec![busy])?;
     // The last spell may go on after the victim has ended.
-    let (blamed, throttled) = (
-        by(&report, "[quota]"),
-        throttled.context("no throttled time")?,
-    );
+    let (blamed, throttled) = (by(&report, "[quota]"), throttled_ns(controller)? - before);
     assert!(
         blamed > 0 && blamed.abs_diff(throttled) < throttled / 10 + 20_000_000,
         "{blamed} ns are blamed on the quota, of {throttled}"

@@ -54,8 +54,10 @@ fn a_throttled_clock_keeps_its_total() -> Result<()> {
 fn an_idle_cpu_does_not_throttle_the_clock() -> Result<()> {
     // Ten times the default rate, so only a CPU that skips its ticks can reach it.
     let _limit = limit_sample_rate(10_000)?;
-    let measure = json("-e cpu-clock --by-stack -- sleep 2").report()?;
-    assert_eq!(measure.lost["throttles"], 0);
+    let report = json("-e cpu-clock --by-stack")
+        .around(&command("sleep", "2"))
+        .report()?;
+    assert_eq!(report.lost["throttles"], 0);
     Ok(())
 }
 
