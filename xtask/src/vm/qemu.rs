@@ -22,25 +22,9 @@ pub struct Machine<'a> {
 impl Machine<'_> {
     /// Gives each line of the console to `show`, and returns whether the job succeeded.
     pub fn boot(&self, mut show: impl FnMut(&str)) -> Result<bool> {
-        // Rarely, QEMU runs a stale copy of code that another CPU has patched, and the kernel dies
-        // or spins on it.
-        let mut has_died = false;
-        let succeeded = self.boot_once(|line| {
-            has_died |= line.contains("int3: 0000") || line.contains("soft lockup");
-            show(line);
-        })?;
-        if succeeded || !has_died {
-            return Ok(succeeded);
-        }
-        show(
-            "The guest's kernel died, as when the emulator races with its code patching. Booting once more.",
-        );
-        self.boot_once(show)
-    }
-
-    fn boot_once(&self, mut show: impl FnMut(&str)) -> Result<bool> {
         let (hardware, console) = match self.arch {
-            Arch::X86_64 => ("-accel tcg -cpu max", "ttyS0"),
+            // With a thread for each CPU, QEMU 7.2 can run a stale copy of code that the kernel has patched.
+            Arch::X86_64 => ("-accel tcg,thread=single -cpu max", "ttyS0"),
             // With -icount the PMU counts instructions exactly, and each takes a nanosecond.
             Arch::Arm64 => (
                 "-M virt -cpu max,pauth-impdef=on -icount shift=0,sleep=off",
