@@ -19,10 +19,10 @@ pub enum Kernel {
     /// The newest 6.1
     #[value(name = "6.1")]
     V6_1,
-    /// The oldest 6.12
+    /// 6.12.122, which refuses bpf_perf_event_read_value; the newest once that has left the archive
     #[value(name = "6.12")]
     V6_12,
-    /// The newest 6.12; 6.12.122 refuses bpf_perf_event_read_value
+    /// The newest 6.12
     #[value(name = "6.12-newest")]
     V6_12Newest,
 }
@@ -102,11 +102,8 @@ pub fn kernel(arch: Arch, kernel: Kernel) -> Result<PathBuf> {
             .filter_map(|line| line.split(' ').next())
             .collect();
         packages.sort_by_key(|package| numbers_in(package));
-        let package = if kernel == Kernel::V6_12 {
-            packages.first()
-        } else {
-            packages.last()
-        };
+        let is_wanted = |it: &&&str| kernel == Kernel::V6_12 && it.contains("-6.12.122+");
+        let package = packages.iter().find(is_wanted).or(packages.last());
         let package = package.with_context(|| {
             format!("apt has no Linux {name}: the guests need Debian 12's archive, with its security updates")
         })?;

@@ -18,7 +18,7 @@ const PACKAGES: &[&str] = &["binutils", "cpio", "qemu-system-arm", "qemu-system-
 pub struct Args {
     #[arg(long, value_delimiter = ',', default_values = ["x86-64", "arm64"])]
     arch: Vec<Arch>,
-    #[arg(long, value_delimiter = ',', default_values = ["6.1", "6.12-newest"])]
+    #[arg(long, value_delimiter = ',', default_values = ["6.1", "6.12"])]
     kernel: Vec<Kernel>,
     #[arg(long, default_value_t = 2)]
     cpus: u32,
