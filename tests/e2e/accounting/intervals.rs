@@ -50,7 +50,7 @@ fn intervals_add_up_to_the_whole() -> Result<()> {
 fn a_task_that_never_sleeps_is_charged_in_each() -> Result<()> {
     let spinner = workload("--cpu 1 spin").start()?;
     let words = format!(
-        "-e cpu-clock,runqueue-wait --by-task -I 100ms -d 400ms --pid {}",
+        "-e cpu-clock,runqueue-wait --by-task -I 300ms -d 1200ms --pid {}",
         spinner.pid()
     );
     wait_until("the workload to spin", || {
@@ -61,20 +61,15 @@ fn a_task_that_never_sleeps_is_charged_in_each() -> Result<()> {
             .is_some_and(|ticks| ticks.len() > 1))
     })?;
     let intervals = json(&words).run()?.reports()?;
-    let full: Vec<_> = intervals
-        .iter()
-        .filter(|interval| interval.duration_ns > 50_000_000)
-        .collect();
+    let busy = |it: &Report| it.total("cpu-clock") + it.total("runqueue-wait");
+    let full = Vec::from_iter(intervals.iter().filter(|it| it.duration_ns > 200_000_000));
     assert!(full.len() >= 2);
+    // When pmutrace is held up between its readings, time moves to the next interval.
     for interval in full {
-        let (running, waiting) = (interval.total("cpu-clock"), interval.total("runqueue-wait"));
-        assert_within(
-            "running or waiting",
-            running + waiting,
-            interval.duration_ns,
-            20.0,
-        );
+        assert_within("an interval", busy(interval), interval.duration_ns, 50.0);
     }
+    let duration = intervals.iter().map(|it| it.duration_ns).sum();
+    assert_within("the run", intervals.iter().map(busy).sum(), duration, 10.0);
     Ok(())
 }
 
