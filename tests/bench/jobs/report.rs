@@ -65,7 +65,7 @@ pub fn tenfold(bench: &Bench) -> Result<()> {
         "report --by-stack -f json",
         "report --by-stack -f csv",
         "report --by-function",
-        "report --callers function_1",
+        "report --callers leaf",
         "report -f folded",
         "report -f pprof",
         "report -f flamegraph",

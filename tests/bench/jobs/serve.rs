@@ -21,7 +21,6 @@ const NAME: &str = "pmutrace serve";
 const CPU: &str = "CPU of the process, % of one core";
 const SCRAPE: &str = "scrape, ms";
 const MAX_MB: f64 = 40.0;
-/// The history drops a sixth of itself at a time, so level memory still has teeth.
 const MAX_RISE_MB: f64 = 0.5;
 /// What a job causes after it has counted its own faults, on its way out.
 const MAX_EXIT_FAULTS: f64 = 100.0;
@@ -127,7 +126,7 @@ pub fn soak(bench: &Bench) -> Result<()> {
     let (mut caused, mut seen) = (Vec::new(), BTreeMap::<String, f64>::new());
     let (mut peak, mut memory, mut descriptors) = (0.0, Vec::new(), Vec::new());
     let mut before = server.scrape()?;
-    println!("minute  cgroups  descriptors  history MB  heap MB  memory MB  CPU %");
+    println!("minute  cgroups  descriptors  history MB  other heap MB  memory MB  CPU %");
     for scrape in 1..=minutes * 4 {
         let start = Instant::now();
         while start.elapsed() < SCRAPE_EVERY {
@@ -144,15 +143,17 @@ pub fn soak(bench: &Bench) -> Result<()> {
         // Checks that the series add up.
         metrics.total("page-faults");
         peak = memory_mb(server, &metrics)?.max(peak);
-        memory.push(heap_mb(server)?);
+        // The history is as large as the last minutes were varied, and has a limit of its own.
+        let history_mb = metrics.value("pmutrace_history_bytes") / 1e6;
+        memory.push(heap_mb(server)? - history_mb);
         descriptors.push(metrics.value("process_open_fds"));
         if scrape % 4 == 0 {
             println!(
-                "{:6}  {:7}  {:11}  {:10.1}  {:7.1}  {:9.1}  {:5.2}",
+                "{:6}  {:7}  {:11}  {:10.1}  {:13.1}  {:9.1}  {:5.2}",
                 scrape / 4,
                 metrics.value("pmutrace_cgroups"),
                 metrics.value("process_open_fds"),
-                metrics.value("pmutrace_history_bytes") / 1e6,
+                history_mb,
                 memory[scrape - 1],
                 memory_mb(server, &metrics)?,
                 cpu_percent(&before, &metrics),
@@ -162,7 +163,7 @@ pub fn soak(bench: &Bench) -> Result<()> {
     }
     judge("most memory at a scrape, MB", peak, MAX_MB);
     judge(
-        "rise in the heap over the last fifth, MB",
+        "rise in the other heap over the last fifth, MB",
         rise(&memory),
         MAX_RISE_MB,
     );
