@@ -10,8 +10,10 @@ mod place;
 mod processes;
 mod rules;
 mod step;
+mod stops;
 mod tables;
 mod unwinder;
+mod walk;
 
 pub use binary::{Binary, Contents};
 pub use input::*;

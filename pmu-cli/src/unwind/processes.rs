@@ -30,13 +30,15 @@ pub struct Processes {
 struct Process {
     /// Shared with its forks until one of them changes it.
     space: Arc<AddressSpace>,
-    image: Image,
+    /// Changes with its program, and `version` with each mapping too.
+    image: Version,
+    version: Version,
     /// The mappings from before the first change are known.
     is_whole: bool,
     /// Changes were lost, so `space` serves only if `/proc` no longer has the process.
     is_stale: bool,
     /// The pid and image of an ancestor that has those mappings too, and is likelier to be alive.
-    donor: Option<(u32, Image)>,
+    donor: Option<(u32, Version)>,
     parent: u32,
     jit: Option<Arc<Jit>>,
     /// It has called `exec`, and no sample has come from the new program.
@@ -51,16 +53,21 @@ impl Process {
         if std::mem::take(&mut self.is_stale) {
             self.space = Arc::default();
         }
-        Arc::make_mut(&mut self.space).fill_from(space);
+        self.change_space().fill_from(space);
         (self.is_whole, self.donor) = (true, None);
+    }
+
+    fn change_space(&mut self) -> &mut AddressSpace {
+        self.version = Version::default();
+        Arc::make_mut(&mut self.space)
     }
 }
 
-/// One program in one process. Each default is a new one.
-#[derive(Clone, Copy, PartialEq)]
-struct Image(u64);
+/// Each default is a new one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Version(u64);
 
-impl Default for Image {
+impl Default for Version {
     fn default() -> Self {
         Self(next_id())
     }
@@ -138,7 +145,7 @@ impl Processes {
         if let Some(jit) = &process.jit {
             jit.notice(&mapping, tid);
         }
-        Arc::make_mut(&mut process.space).insert(mapping);
+        process.change_space().insert(mapping);
     }
 
     fn fork(&mut self, pid: u32, parent_pid: u32) {
@@ -198,8 +205,8 @@ impl Processes {
         self.read(pid, tid);
     }
 
-    /// Gets ready for a sample at `ip`. False while `exec` is replacing the program that `ip` was in.
-    pub fn prepare(&mut self, pid: u32, tid: u32, ip: u64) -> bool {
+    /// Gets ready for a sample at `ip`. `None` while `exec` is replacing the program that `ip` was in.
+    pub fn prepare(&mut self, pid: u32, tid: u32, ip: u64) -> Option<Version> {
         if !self.get(pid).is_whole {
             self.complete(pid, tid);
         }
@@ -207,12 +214,12 @@ impl Processes {
         if process.space.find(ip).is_some() {
             process.is_loading = false;
         } else if process.is_loading {
-            return false;
+            return None;
         } else {
             // `mremap` leaves no record.
             self.read(pid, tid);
         }
-        true
+        Some(self.get(pid).version)
     }
 
     pub fn place(&mut self, pid: u32, tid: u32, address: u64) -> Option<Place> {

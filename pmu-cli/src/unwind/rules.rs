@@ -64,10 +64,12 @@ impl Rules {
         }
         let tables = tables(&mut self.files, binary);
         let site = tables.and_then(|tables| tables.site(offset, is_return, &mut self.context));
-        self.sites
-            .entry(key)
-            .or_insert(site.unwrap_or(Site::UNKNOWN))
-            .clone()
+        let site = site.unwrap_or(Site::UNKNOWN);
+        // Samples land all over a function, and the file's tables remember a row for its whole range.
+        if is_return || !matches!(site.rule, Rule::Table(_)) {
+            self.sites.insert(key, site.clone());
+        }
+        site
     }
 
     /// The table with a row for `offset`, and the address that it knows the offset by.
