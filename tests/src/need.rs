@@ -35,10 +35,11 @@ pub fn in_guest() -> bool {
     env::var_os("PMUTRACE_GUEST").is_some()
 }
 
-/// Instructions for a loop that gets hundreds of samples. Emulation runs one in each nanosecond.
+/// Instructions for a loop that gets hundreds of samples, and beside which the start of a process is
+/// small. Emulation runs one in each nanosecond.
 pub fn long_loop() -> u64 {
     if in_guest() {
-        400_000_000
+        800_000_000
     } else {
         20_000_000_000
     }
