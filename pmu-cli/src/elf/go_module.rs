@@ -1,8 +1,6 @@
 //! `runtime.firstmoduledata`, by which Go's runtime finds its tables. They need not have sections of
 //! their own: a C linker merges them into others.
 
-use gimli::Reader as _;
-
 use super::{Elf, Section};
 
 /// Indices of its words.
@@ -13,7 +11,6 @@ pub const TEXT: u64 = 22;
 const WORDS: usize = 1 + 6 * 3;
 const MAX_SEARCHED_BYTES: u64 = 32 << 20;
 const MAX_CANDIDATES: usize = 64;
-const RELOCATION_BYTES: usize = 24;
 
 impl Elf {
     pub(super) fn go_module_pointer(&self, index: u64) -> Option<u64> {
@@ -51,14 +48,12 @@ impl Elf {
     /// lld leaves a pointer to its relocation. Those without a symbol come first, by address.
     fn relocated(&self, address: u64) -> Option<u64> {
         let table = Section::named(self, ".rela.dyn")?;
-        let mut left = 0..table.len() / RELOCATION_BYTES;
+        let mut left = 0..table.relocation_count();
         while !left.is_empty() {
             let middle = left.start.midpoint(left.end);
-            let mut entry = table.at(middle * RELOCATION_BYTES)?;
-            let mut word = || entry.read_u64().ok();
-            let (place, symbol, addend) = (word()?, word()? >> 32, word()?);
-            match (symbol, place).cmp(&(0, address)) {
-                std::cmp::Ordering::Equal => return Some(addend),
+            let entry = table.relocation(middle)?;
+            match (entry.symbol, entry.place).cmp(&(0, address)) {
+                std::cmp::Ordering::Equal => return Some(entry.addend),
                 std::cmp::Ordering::Less => left.start = middle + 1,
                 std::cmp::Ordering::Greater => left.end = middle,
             }

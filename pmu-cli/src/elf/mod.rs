@@ -12,6 +12,7 @@ mod go_module;
 mod open;
 mod patience;
 mod reader;
+mod relocation;
 mod section;
 mod source;
 mod symbol_file;

@@ -7,7 +7,6 @@ use gimli::Reader as _;
 
 use crate::elf::{Elf, Section};
 
-const RELOCATION_BYTES: usize = 24;
 const SYMBOL_BYTES: usize = 24;
 /// Those that name a symbol come last, after any number that do not.
 const MAX_RELOCATIONS: usize = 1 << 16;
@@ -52,14 +51,13 @@ impl Plt {
 
     fn read(&mut self, table: &str) -> Option<()> {
         let section = Section::named(&self.elf, table)?;
-        let skipped = (section.len() / RELOCATION_BYTES).saturating_sub(MAX_RELOCATIONS);
-        let mut rest = section.at(skipped * RELOCATION_BYTES)?;
-        loop {
-            let mut word = || rest.read_u64().ok();
-            let (slot, symbol, addend) = (word()?, (word()? >> 32) as usize, word()?);
-            if symbol != 0 || table == ".rela.plt" {
-                self.slots.insert(slot, (symbol, addend));
+        let count = section.relocation_count();
+        for index in count.saturating_sub(MAX_RELOCATIONS)..count {
+            let entry = section.relocation(index)?;
+            if entry.symbol != 0 || table == ".rela.plt" {
+                self.slots.insert(entry.place, (entry.symbol, entry.addend));
             }
         }
+        Some(())
     }
 }
