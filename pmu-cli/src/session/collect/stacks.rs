@@ -66,7 +66,7 @@ impl Pieces {
             0 => [record.sp..top, 0..0],
             _ => [record.sp..record.gap_start, record.gap_end..top],
         };
-        for part in parts {
+        for part in parts.into_iter().filter(|part| !part.is_empty()) {
             memory.seek(SeekFrom::Start(part.start)).ok()?;
             // What lies past a coroutine's stack may not exist.
             let _ = (&memory)
