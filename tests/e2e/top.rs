@@ -93,7 +93,13 @@ fn it_opens_a_cgroup_down_to_its_stacks() -> Result<()> {
     let shop = Cgroup::new("shop")?;
     let cart = shop.child("cart\x1b[2J")?;
     let spinning = cart.workload("spin").start()?;
-    let flags = format!("-e cpu-clock,runqueue-wait -I 200ms --cgroup {}", shop.path);
+    // With hardware counters, the default events do not all fit in 80 columns.
+    let events = if has_counters() {
+        "-e cpu-clock,runqueue-wait"
+    } else {
+        ""
+    };
+    let flags = format!("{events} -I 200ms --cgroup {}", shop.path);
     let top = Terminal::start(&flags)?;
     top.after("", &["cart\\u{1b}[2J", "runqueue", "█", "q quit"])?;
     top.after("Down Enter", &[&format!("{} workload", spinning.pid())])?;

@@ -21,15 +21,18 @@ pub fn tests() -> Vec<Test> {
     ]
 }
 
+const FROM_START: &[&str] = &["_start", "main"];
 const NO_TABLES: &str = "-fno-asynchronous-unwind-tables -fno-unwind-tables";
 
-fn assert_detours(report: &Report) {
-    assert_spent(report, &["main", "by_callback", "compare", "hot"], 40);
-    assert_spent(report, &["main", "by_signal", "handler", "hot"], 40);
-    assert_spent(report, &["main", "by_realigning", "hot"], 40);
+/// `outermost` are the frames from the main thread's entry to `main`.
+fn assert_detours(report: &Report, outermost: &[&str]) {
+    let from_main = |frames: &[&str]| assert_spent(report, &[outermost, frames].concat(), 40);
+    from_main(&["by_callback", "compare", "hot"]);
+    from_main(&["by_signal", "handler", "hot"]);
+    from_main(&["by_realigning", "hot"]);
     assert_spent(report, &["by_thread", "hot"], 40);
     for caller in ["by_vdso", "by_plt", "by_kernel", "by_assembly"] {
-        assert_spent(report, &["main", caller], 40);
+        from_main(&[caller]);
     }
     assert_spent(report, &["by_recursion"; 500], 10);
     assert_never(report, &["by_recursion"; 501]);
@@ -38,7 +41,7 @@ fn assert_detours(report: &Report) {
 
 fn tables_lead_through_every_detour() -> Result<()> {
     let report = Folder::with_shop("")?.stacks("", "./shop all 80")?;
-    assert_detours(&report);
+    assert_detours(&report, FROM_START);
     assert_spent(&report, &["_start", "main"], 400);
     let ends_in = |suffix| {
         report.sum(CLOCK, |row| {
@@ -52,7 +55,7 @@ fn tables_lead_through_every_detour() -> Result<()> {
 /// It has no `.eh_frame_hdr`, and its C library is not in a file of its own.
 fn so_they_do_in_a_static_program() -> Result<()> {
     let folder = Folder::with_shop("-static -Wl,--no-eh-frame-hdr")?;
-    assert_detours(&folder.stacks("", "./shop all 80")?);
+    assert_detours(&folder.stacks("", "./shop all 80")?, FROM_START);
     Ok(())
 }
 
@@ -87,14 +90,18 @@ fn frame_pointers_stand_in_for_tables() -> Result<()> {
 }
 
 fn code_stands_in_for_both() -> Result<()> {
-    assert_detours(&Folder::with_shop(NO_TABLES)?.stacks("", "./shop all 80")?);
+    assert_detours(
+        &Folder::with_shop(NO_TABLES)?.stacks("", "./shop all 80")?,
+        FROM_START,
+    );
     Ok(())
 }
 
 fn so_it_does_in_musl() -> Result<()> {
     let folder = Folder::new()?;
     folder.build_with("musl-gcc", "shop", "")?;
-    assert_detours(&folder.stacks("", "./shop all 80")?);
+    // musl jumps to the function that calls `main`, which is where its stacks begin.
+    assert_detours(&folder.stacks("", "./shop all 80")?, &["main"]);
     Ok(())
 }
 
